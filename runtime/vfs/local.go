@@ -9,7 +9,7 @@ import (
 )
 
 // Local returns the operating system's file system. Relative names are relative to the working directory, and the
-// umask decides who may read what it creates. It is an [Overwriter].
+// umask decides who may read what it creates. It is an [Overwriter] and a [Rewriter].
 func Local() FS { return local{fileMode: 0o666, dirMode: 0o777} }
 
 // LocalPrivate is like [Local], but only the owner may use the files and directories that it creates.
@@ -44,6 +44,14 @@ func (f *growingFile) Write(p []byte) (int, error) {
 
 func (l local) Create(name string) (File, error) {
 	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, l.fileMode)
+	if err != nil {
+		return nil, err
+	}
+	return &growingFile{localFile: localFile{f}}, nil
+}
+
+func (local) Rewrite(name string) (File, error) {
+	f, err := os.OpenFile(name, os.O_WRONLY, 0)
 	if err != nil {
 		return nil, err
 	}

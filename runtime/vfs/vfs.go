@@ -68,6 +68,13 @@ type InPlaceFile interface {
 	Sync() error
 }
 
+// Rewriter is an [FS] that can fill a file again, which costs less than freeing it and making another. Unlike an
+// [Overwriter] it suits bulk data that is soon read back.
+type Rewriter interface {
+	// Rewrite opens an existing file for writing from its start. What lies past the last write stays as it was.
+	Rewrite(name string) (File, error)
+}
+
 // Revoker is an [FS] whose locks are leases, so that a holder who was only paused may wake after being replaced.
 type Revoker interface {
 	// Revoke takes a file away from whoever is writing it. Once it returns the content is final, and that writer's

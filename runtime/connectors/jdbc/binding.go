@@ -15,6 +15,8 @@ type binding struct {
 	load dialect.Load
 	// fields are the values of a row, and keyFields those of its key.
 	fields, keyFields []field
+	// packers, if there are any, has one for each of fields.
+	packers []dialect.ColumnEncoder
 	// insert is what is done with an inserted row, and update with any other new version of a row.
 	insert, update change
 }
@@ -116,6 +118,11 @@ func (b *binding) bindFields(
 		b.fields = append(b.fields, field{column, encoders[i]})
 	}
 	b.keyFields = dialect.Pick(b.fields, b.load.Keys)
+	if packer, ok := conn.(dialect.Packer); ok && b.load.Codes != nil {
+		for i, target := range targets {
+			b.packers = append(b.packers, packer.ColumnEncoder(types[i], target, encoders[i]))
+		}
+	}
 	return nil
 }
 

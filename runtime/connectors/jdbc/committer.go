@@ -24,6 +24,8 @@ type committer struct {
 	published map[string]map[string]bool
 	// freeing closes the files that were removed while open.
 	freeing sync.WaitGroup
+	// logSyncer is nil until the first large commit.
+	logSyncer *logSyncer
 }
 
 func (s *sink) NewCommitter(ctx context.Context, attempt connector.SinkAttempt) (connector.Committer, error) {
@@ -40,6 +42,7 @@ func (s *sink) NewCommitter(ctx context.Context, attempt connector.SinkAttempt) 
 	if !s.staged() {
 		return c, nil
 	}
+	s.parking.collect(ctx, &c.lanes[0].link)
 	for _, targets := range groupBy(s.targets, (*target).place) {
 		// A place that is missing or forbidden is made, or reported for its tables, when they are set up or committed.
 		err := c.own(ctx, targets[0].place(), false)
@@ -133,8 +136,12 @@ func (c *committer) Finish(ctx context.Context, _ []int64) error {
 }
 
 func (c *committer) Close() error {
+	c.removeSpares()
 	for _, l := range c.lanes {
 		l.close()
+	}
+	if c.logSyncer != nil {
+		c.logSyncer.close()
 	}
 	c.freeing.Wait()
 	return nil

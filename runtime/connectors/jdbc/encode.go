@@ -7,10 +7,14 @@ import (
 	"slices"
 
 	"github.com/culvert/culvert/runtime/connector"
+	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/columnar"
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/dialect"
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/stage"
 	"github.com/culvert/culvert/runtime/row"
 )
+
+// packedRows is the least number of rows that take less space as columns.
+const packedRows = 8
 
 var (
 	errTooLarge   = errors.New("the row is larger than 1 GiB")
@@ -24,6 +28,7 @@ type encoder struct {
 	key              []byte
 	seen             map[string]struct{}
 	deleted, written []int
+	room             dialect.Room
 }
 
 // encode returns the blocks that apply a batch, which are valid until the next call, and the rows that they leave out.
@@ -87,17 +92,42 @@ func (e *encoder) encodeAll(b *binding, batch *row.Batch) ([]byte, error) {
 		}
 	} else {
 		for i := range batch.Len {
+			e.written = append(e.written, i)
+		}
+		for i := range batch.Kinds {
 			if err := b.checkKind(batch, i); err != nil {
 				return nil, err
 			}
-			e.written = append(e.written, i)
 		}
 	}
 	if err := e.appendBlock(dialect.Delete, b.keyFields, batch, e.deleted); err != nil {
 		return nil, err
 	}
+	if e.packBlock(how.operation, b, batch) {
+		return e.blocks, nil
+	}
 	err := e.appendBlock(how.operation, b.fields, batch, e.written)
 	return e.blocks, err
+}
+
+// packBlock appends a batch that is written whole as a block of columns, which is smaller and faster. It leaves it to
+// the usual way to say what is wrong with a value.
+func (e *encoder) packBlock(operation dialect.Operation, b *binding, batch *row.Batch) (ok bool) {
+	if b.packers == nil || batch.Len < packedRows || len(e.written) < batch.Len {
+		return false
+	}
+	start := len(e.blocks)
+	blocks := stage.BeginColumns(e.blocks, operation, batch.Len, len(b.fields))
+	for i, f := range b.fields {
+		column := &batch.Columns[f.column]
+		blocks, ok = b.packers[i](blocks, column, &e.room)
+		most := columnar.MostRowsSize(len(blocks)-start, batch.Len, len(b.fields))
+		if !ok || column.Len() != batch.Len || most > stage.MaxBlockSize {
+			return false
+		}
+	}
+	e.blocks = stage.EndBlock(blocks, start)
+	return true
 }
 
 // reduce keeps the last change of each key. So the first half of an update deletes its key only if the second half

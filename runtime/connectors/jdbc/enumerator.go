@@ -74,7 +74,7 @@ func (e *enumerator) Discover(ctx context.Context) (found connector.Discovery, e
 		found.Undivided += max(table.rows, 1)
 	}
 	if found.Done = len(e.waiting) == 0; found.Done {
-		e.link.close()
+		e.source.parking.park(&e.link)
 	}
 	found.State, err = json.Marshal(e.state)
 	return found, err
@@ -83,6 +83,7 @@ func (e *enumerator) Discover(ctx context.Context) (found connector.Discovery, e
 func (e *enumerator) split(ctx context.Context, table *selection, asks bool) ([]connector.Split, error) {
 	positions := []position{table.everything()}
 	if asks {
+		e.source.parking.collect(ctx, &e.link)
 		err := e.link.do(ctx, table.database, 1, func(conn dialect.Conn) (err error) {
 			positions, err = e.source.divide(ctx, conn, table)
 			return err

@@ -38,14 +38,22 @@ func (l *link) open(ctx context.Context, to database) (dialect.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to %s: %w", to, err)
 	}
+	if err := l.adopt(ctx, conn, to); err != nil {
+		return nil, err
+	}
+	return conn, nil
+}
+
+// adopt makes conn the link's own, or else closes it.
+func (l *link) adopt(ctx context.Context, conn dialect.Conn, to database) error {
 	l.conn, l.to = conn, to
 	if server, ok := conn.(dialect.Server); ok && l.tag != "" {
 		if err := server.Tag(ctx, l.tag); err != nil {
 			l.close()
-			return nil, err
+			return err
 		}
 	}
-	return conn, nil
+	return nil
 }
 
 func (l *link) close() {

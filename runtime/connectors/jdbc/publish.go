@@ -30,9 +30,9 @@ func decodeParts(prepared []connector.Prepared) ([]part, error) {
 		if err := json.Unmarshal(p.Data, &parts[i].manifest); err != nil {
 			return nil, connector.Permanent(fmt.Errorf("read what checkpoint %d prepared: %w", p.Checkpoint, err))
 		}
-		if version := parts[i].Version; version != manifestVersion {
+		if version := parts[i].Version; version < 1 || version > manifestVersion {
 			return nil, connector.Permanent(fmt.Errorf(
-				"checkpoint %d was prepared in format %d, and this release reads %d",
+				"checkpoint %d was prepared in format %d, and this release reads up to %d",
 				p.Checkpoint, version, manifestVersion))
 		}
 	}
@@ -41,7 +41,9 @@ func decodeParts(prepared []connector.Prepared) ([]part, error) {
 
 // share is one upstream table's parts of a commit, and the outcome.
 type share struct {
-	parts    []part
+	parts []part
+	// size is that of the staged rows.
+	size     int64
 	database database
 	habits   *habits
 	done     bool
@@ -59,6 +61,8 @@ type habits struct {
 }
 
 func (c *committer) Commit(ctx context.Context, commit connector.Commit) error {
+	// The writers that have more rows have started their next files by now.
+	c.removeSpares()
 	parts, err := decodeParts(commit.Prepared)
 	if err != nil {
 		return err
@@ -69,7 +73,11 @@ func (c *committer) Commit(ctx context.Context, commit connector.Commit) error {
 		if err != nil {
 			return judge(c.sink.dialect, err)
 		}
-		if shares = append(shares, s); !s.done {
+		shares = append(shares, s)
+	}
+	defer c.syncLogDuring(shares)()
+	for _, s := range shares {
+		if !s.done {
 			c.spread(ctx, s)
 		}
 	}
@@ -106,6 +114,11 @@ func (c *committer) newShare(ctx context.Context, parts []part) (*share, error) 
 		c.habits[to] = &habits{}
 	}
 	s := &share{parts: parts, database: c.sink.databaseAt(first.Place), habits: c.habits[to]}
+	for _, p := range parts {
+		for _, segment := range p.Segments {
+			s.size += segment.Size()
+		}
+	}
 	s.err = c.own(ctx, first.Place, false)
 	if s.done = s.err != nil; s.done && !concernsOneTable(c.sink.dialect, s.err) {
 		return nil, s.err

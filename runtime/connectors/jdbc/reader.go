@@ -112,6 +112,7 @@ func (r *reader) Close() error {
 
 func (r *reader) read(s *scan, chunk *connector.Chunk) error {
 	if s.cursor == nil {
+		r.source.parking.collect(s.ctx, &r.link)
 		err := r.link.do(s.ctx, s.table.database, 1, func(conn dialect.Conn) error { return r.start(s, conn) })
 		if err != nil {
 			return err

@@ -28,7 +28,9 @@ type sink struct {
 	serial atomic.Uint64
 	// brake keeps writers from using up their staging room while lanes are loading. What is left is work for the time
 	// in which the server waits: for the slowest lane, for its log and for the next checkpoint.
-	brake gate.Gate
+	brake   gate.Gate
+	spares  spares
+	parking parking
 }
 
 func newSink(ctx context.Context, config connector.SinkConfig) (connector.Sink, error) {
@@ -36,7 +38,7 @@ func newSink(ctx context.Context, config connector.SinkConfig) (connector.Sink, 
 	s := &sink{
 		stagingLimit: stagingLimit.Get(options) << 20, commitAttempts: max(commitAttempts.Get(options), 1),
 		batchSize: batchSize.Get(options), batchInterval: batchInterval.Get(options),
-		maxRetries: maxRetries.Get(options),
+		maxRetries: maxRetries.Get(options), spares: make(spares, mostSpares),
 	}
 	wanted, asked := exactlyOnce.Lookup(options)
 	for _, given := range config.Targets {
@@ -86,6 +88,7 @@ func newSink(ctx context.Context, config connector.SinkConfig) (connector.Sink, 
 	case obstacle == "":
 		s.info.Guarantee = connector.ExactlyOnce
 		s.info.Reason = "rows are committed together with a row of " + markerTable
+		s.parking.park(&planning)
 	case asked:
 		return nil, exactlyOnce.Errorf(options, "cannot be provided: %s", obstacle)
 	default:

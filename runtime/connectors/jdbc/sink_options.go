@@ -78,7 +78,7 @@ var (
 	exactlyOnce = option.Bool("is_exactly_once",
 		"Whether rows are committed with checkpoints. By default they are, unless the job sets sink.flush.interval.")
 	stagingLimit = option.Int64("staging_limit_mb", "The MiB of staged rows at which a checkpoint is taken early.").
-			Default(64).Check(option.Between[int64](1, 1<<20)).Tuning()
+			Default(32).Check(option.Between[int64](1, 1<<20)).Tuning()
 	commitAttempts = option.Int("max_commit_attempts", "How often a commit is tried before the pipeline restarts.").
 			Default(3).Check(option.AtLeast(0)).Tuning()
 	batchSize = option.Int("batch_size", "At least once: the rows of a table that make a flush worthwhile.").

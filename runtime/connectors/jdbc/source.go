@@ -18,6 +18,7 @@ type source struct {
 
 	parallelism, chunkRows, chunkBytes int
 	splitting                          splitting
+	parking                            parking
 }
 
 func newSource(ctx context.Context, config connector.SourceConfig) (connector.Source, error) {
@@ -55,7 +56,11 @@ func newSource(ctx context.Context, config connector.SourceConfig) (connector.So
 			}
 		}
 	}
-	return s, options.Err()
+	if err := options.Err(); err != nil {
+		return nil, err
+	}
+	s.parking.park(&p.link)
+	return s, nil
 }
 
 func (s *source) Describe() connector.SourceInfo { return s.info }

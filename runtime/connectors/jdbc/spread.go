@@ -14,18 +14,14 @@ const spreadBytes = 1 << 20
 // spread tries to publish a large share over several lanes, committing on none until all have loaded. After any failure
 // it leaves the share to [committer.publish], which learns from the markers what is left, and alone gives a verdict.
 func (c *committer) spread(ctx context.Context, s *share) {
-	var size int64
 	for _, p := range s.parts {
 		// Another epoch may have sent a key to another queue, so its rows must keep their turn.
 		if p.Epoch != s.parts[0].Epoch {
 			return
 		}
-		for _, segment := range p.Segments {
-			size += segment.Size()
-		}
 	}
 	groups := groupBy(s.parts, func(p part) int { return p.Queue % len(c.lanes) })
-	if len(groups) < 2 || size < spreadBytes || s.habits.lanesMeet {
+	if len(groups) < 2 || s.size < spreadBytes || s.habits.lanesMeet {
 		return
 	}
 	lanes := c.lanes[:len(groups)]

@@ -121,6 +121,38 @@ func TestALargeStagedFileIsGoneOnceItIsCommitted(t *testing.T) {
 	assert.Empty(t, stagedFiles(t, scratch))
 }
 
+func TestACommittedFileIsUsedAgainOrElseRemoved(t *testing.T) {
+	t.Parallel()
+	f, scratch := newFile(t, ""), t.TempDir()
+	r := newRig(t, f, scratch, 1, false, "a")
+	r.write(0, strings.Repeat("x", 1<<20))
+	require.NoError(t, r.commit(1, r.prepare(0, 1)))
+	r.write(0, "short")
+	require.Len(t, stagedFiles(t, scratch), 1)
+	info, err := os.Stat(stagedFiles(t, scratch)[0])
+	require.NoError(t, err)
+	assert.Greater(t, info.Size(), int64(1<<20), "it is the old file")
+	require.NoError(t, r.commit(2, r.prepare(0, 2)))
+	assert.Equal(t, []string{"1048576", "5"}, f.rows("(SELECT length(v) AS n FROM a)", "n"))
+
+	require.NoError(t, r.commit(3))
+	assert.Empty(t, stagedFiles(t, scratch), "nobody came for it")
+	r.write(0, strings.Repeat("x", 1<<20))
+	require.NoError(t, r.commit(4, r.prepare(0, 4)))
+	require.NoError(t, r.committer.Close())
+	assert.Empty(t, stagedFiles(t, scratch))
+}
+
+func TestAFileThatAFormerOwnerMayBeReadingIsNotWrittenOver(t *testing.T) {
+	t.Parallel()
+	f, scratch := newFile(t, ""), t.TempDir()
+	first := newRig(t, f, scratch, 1, false, "a")
+	first.write(0, strings.Repeat("x", 1<<20))
+	prepared := first.prepare(0, 1)
+	require.NoError(t, newRig(t, f, scratch, 2, false, "a").commit(1, prepared))
+	assert.Empty(t, stagedFiles(t, scratch))
+}
+
 func TestOnlyWhatIsKnownToBeUnpublishedIsCalledRefused(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
@@ -163,7 +195,7 @@ func TestACheckpointIsRequestedBeforeTheStagingLimit(t *testing.T) {
 		r.prepare(0, checkpoint+1)
 		sizes = append(sizes, size)
 	}
-	assert.Equal(t, []int{64, 128, 256, 512, 1024, 1024}, sizes, "KiB")
+	assert.Equal(t, []int{128, 256, 512, 1024, 1024, 1024}, sizes, "KiB")
 }
 
 func TestATimedFlushDeliversRowsBetweenCheckpoints(t *testing.T) {

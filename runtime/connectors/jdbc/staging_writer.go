@@ -6,17 +6,19 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/dialect"
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/stage"
 	"github.com/culvert/culvert/runtime/row"
 )
 
-const manifestVersion = 1
+// manifestVersion is 2 since blocks may be held by column. A manifest of version 1 reads the same.
+const manifestVersion = 2
 
 const (
 	// firstLimitShare makes the first checkpoint small, since the database is idle until it is taken. The limit then
 	// doubles with each checkpoint.
-	firstLimitShare = 16
+	firstLimitShare = 8
 	// reservedShare is the part of its limit that a queue leaves unused while the sink's brake is shut.
 	reservedShare = 4
 )
@@ -72,13 +74,18 @@ func (w *stagingWriter) stage(blocks []byte) error {
 func (s *session) startFile() error {
 	name := fmt.Sprintf("%s%d-%d-%d.rows",
 		filePrefix(s.attempt.Attempt), s.attempt.Epoch, s.queue, s.sink.serial.Add(1))
-	file, err := stage.Create(s.attempt.Scratch, s.attempt.ScratchDir, name)
+	file, err := stage.Create(s.attempt.Scratch, s.attempt.ScratchDir, name, s.sink.spares.take())
 	if err != nil {
 		return err
 	}
-	most := s.sink.stagingLimit / int64(max(s.attempt.Queues, 1))
+	most := s.sink.queueLimit(s.attempt)
 	s.file, s.limit = file, min(max(2*s.limit, most/firstLimitShare), most)
 	return nil
+}
+
+// queueLimit is one queue's share of the staging limit.
+func (s *sink) queueLimit(attempt connector.SinkAttempt) int64 {
+	return s.stagingLimit / int64(max(attempt.Queues, 1))
 }
 
 func (w *stagingWriter) Prepare(context.Context, uint64) ([]byte, error) {

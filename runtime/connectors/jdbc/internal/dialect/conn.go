@@ -65,6 +65,12 @@ type Deferrer interface {
 	CheckNow(ctx context.Context) error
 }
 
+// Packer is a [Conn] that can encode a column at a time, for a table whose [Load] has Codes.
+type Packer interface {
+	// ColumnEncoder takes the encoder that [Conn.Bind] returned for the column.
+	ColumnEncoder(from row.Type, to Column, encode Encoder) ColumnEncoder
+}
+
 // Sequencer is a [Conn] whose sequences do not follow the values that are inserted.
 type Sequencer interface {
 	// Advance moves the sequence of a column, if it has one, past the column's values.

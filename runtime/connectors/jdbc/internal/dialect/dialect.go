@@ -41,6 +41,8 @@ type Dialect struct {
 	Schemas bool
 	// Embedded is set when the database is one file, which has one writer at a time and which a reader locks.
 	Embedded bool
+	// SlowToConnect is set when the server starts a process for each connection.
+	SlowToConnect bool
 	// RowComparison is set when (a, b) > (x, y) is answered from an index.
 	RowComparison bool
 	// BackslashEscapes is set when a backslash escapes a quote in an ordinary string literal.
@@ -55,6 +57,9 @@ type Dialect struct {
 	Truncate string
 	// TransactionalTable ends a CREATE TABLE whose rows must follow transactions.
 	TransactionalTable string
+	// StartLogSync, if set, is a query that has the server sync its log in the background. It returns no row, and does
+	// nothing, while little of the log is unsynced.
+	StartLogSync string
 }
 
 // New completes a syntax with the functions that connect. They use the syntax, so its declaration cannot name them.

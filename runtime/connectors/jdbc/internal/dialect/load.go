@@ -61,6 +61,16 @@ func Pick[T any](values []T, positions []int) []T {
 // Encoder appends value i, which is not null, in the form that [Conn.Load] takes. Goroutines may share it.
 type Encoder func(dst []byte, from *row.Vector, i int) ([]byte, error)
 
+// ColumnEncoder appends a whole column in the form of package columnar, to the same effect as its [Encoder]. It reports
+// false for a column that it leaves to the Encoder, as it must if that refuses a value. Goroutines may share it.
+type ColumnEncoder func(dst []byte, from *row.Vector, room *Room) (_ []byte, ok bool)
+
+// Room is memory that a [ColumnEncoder] uses during a call.
+type Room struct {
+	Sizes, Numbers []int64
+	Values         []byte
+}
+
 // Blocks yields encoded rows.
 //
 // Rows are framed as in PostgreSQL's binary COPY: two bytes for the number of fields, and then for each field four

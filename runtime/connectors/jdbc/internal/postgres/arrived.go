@@ -1,7 +1,7 @@
 package postgres
 
 import (
-	"encoding/binary"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -10,6 +10,8 @@ import (
 
 const (
 	dataRowKind = 'D'
+	// Each field starts with its length.
+	lengthSize = 4
 	// The number of fields comes before them.
 	dataRowHeaderSize = messageHeaderSize + 2
 )
@@ -48,26 +50,63 @@ func (c *cursor) AppendArrived(batch *row.Batch, mostRows, mostBytes int) (rows,
 // decodeColumn appends the field at each of the offsets, and moves the offset on to the next field. It returns how many
 // it appended before one that cannot be read.
 func decodeColumn(to *row.Vector, code uint32, block []byte, offsets []int) int {
-	for i, offset := range offsets {
-		start := offset + 4
-		length := int(int32At(block[offset:start]))
-		if length < 0 {
-			to.AppendNull()
-			offsets[i] = start
-			continue
+	done := 0
+	for {
+		done += takeUsual(to, code, block, offsets[done:])
+		if done == len(offsets) {
+			return done
 		}
-		end := start + length
-		data := block[start:end:end]
-		switch offsets[i] = end; {
-		case code == asText || code == numericAsText && isFinite(data):
-			to.Bytes = append(to.Bytes, data)
-		case code == pgtype.Int8OID:
-			to.Ints = append(to.Ints, int64(binary.BigEndian.Uint64(data)))
-		case code == pgtype.Int4OID:
-			to.Ints = append(to.Ints, int64(int32At(data)))
-		case decode(to, code, data) != nil:
-			return i
+		data, end := fieldAt(block, offsets[done])
+		if decode(to, code, data) != nil {
+			return done
 		}
+		offsets[done], done = end, done+1
 	}
-	return len(offsets)
+}
+
+// fieldAt returns nil for a null.
+func fieldAt(block []byte, offset int) (data []byte, end int) {
+	start := offset + lengthSize
+	length := int(int32At(block[offset:start]))
+	if length < 0 {
+		return nil, start
+	}
+	return block[start : start+length : start+length], start + length
+}
+
+// takeUsual is decodeColumn for the commonest types, without a call for each value. It stops before a null.
+func takeUsual(to *row.Vector, code uint32, block []byte, offsets []int) (done int) {
+	switch code {
+	case asText, numericAsText:
+		texts := slices.Grow(to.Bytes, len(offsets))
+		for ; done < len(offsets); done++ {
+			data, end := fieldAt(block, offsets[done])
+			if data == nil || code == numericAsText && !isFinite(data) {
+				break
+			}
+			texts, offsets[done] = append(texts, data), end
+		}
+		to.Bytes = texts
+	case pgtype.Int8OID, pgtype.Int4OID, pgtype.BoolOID:
+		ints := slices.Grow(to.Ints, len(offsets))
+		for ; done < len(offsets); done++ {
+			data, end := fieldAt(block, offsets[done])
+			if data == nil {
+				break
+			}
+			ints, offsets[done] = append(ints, intOf(data)), end
+		}
+		to.Ints = ints
+	case pgtype.TimestampOID, pgtype.TimestamptzOID:
+		instants := slices.Grow(to.Instants, len(offsets))
+		for ; done < len(offsets); done++ {
+			data, end := fieldAt(block, offsets[done])
+			if data == nil || isInfinite(intOf(data)) {
+				break
+			}
+			instants, offsets[done] = append(instants, instantOf(intOf(data))), end
+		}
+		to.Instants = instants
+	}
+	return done
 }

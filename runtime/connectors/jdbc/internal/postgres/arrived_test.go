@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -16,10 +17,10 @@ import (
 )
 
 var (
-	arrivingCodes = []uint32{pgtype.Int8OID, asText, numericAsText, pgtype.Int4OID, pgtype.BoolOID}
+	arrivingCodes = []uint32{pgtype.Int8OID, asText, numericAsText, pgtype.Int4OID, pgtype.BoolOID, pgtype.TimestampOID}
 	arrivingTable = &row.Table{Columns: []row.Column{
 		{Type: row.Type{ID: row.BigInt}}, {Type: row.Type{ID: row.String}}, {Type: row.Type{ID: row.Decimal}},
-		{Type: row.Type{ID: row.Int}}, {Type: row.Type{ID: row.Boolean}},
+		{Type: row.Type{ID: row.Int}}, {Type: row.Type{ID: row.Boolean}}, {Type: row.Type{ID: row.Timestamp}},
 	}}
 )
 
@@ -34,12 +35,15 @@ func randomResult(t *testing.T, random *rand.Rand) (sent []byte) {
 		values := [][]byte{
 			binary.BigEndian.AppendUint64(nil, random.Uint64()), bytes.Repeat([]byte("D"), random.IntN(40)),
 			[]byte("-1.25"), binary.BigEndian.AppendUint32(nil, random.Uint32()), {byte(random.IntN(2))},
+			binary.BigEndian.AppendUint64(nil, random.Uint64()),
 		}
 		switch chance := random.IntN(30); {
 		case chance < len(values):
 			values[chance] = nil
 		case chance == 10:
 			values[2] = []byte("NaN")
+		case chance == 12:
+			values[5] = binary.BigEndian.AppendUint64(nil, math.MaxInt64)
 		case chance == 11:
 			send(&pgproto3.NoticeResponse{Message: "between two rows"})
 		}
@@ -98,6 +102,7 @@ func FuzzRowsTakenFromTheWireEqualTheDrivers(f *testing.F) {
 		for c, column := range want.Columns {
 			require.True(t, slices.Equal(column.Ints, got.Columns[c].Ints), "column %d", c)
 			require.True(t, slices.EqualFunc(column.Bytes, got.Columns[c].Bytes, bytes.Equal), "column %d", c)
+			require.True(t, slices.Equal(column.Instants, got.Columns[c].Instants), "column %d", c)
 			for i := range want.Len {
 				require.Equal(t, column.IsNull(i), got.Columns[c].IsNull(i), "column %d, row %d", c, i)
 			}

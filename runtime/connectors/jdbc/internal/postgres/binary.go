@@ -26,7 +26,18 @@ type conversion struct {
 	to   uint32
 }
 
-// binaryEncoders lists BigInt for every integer type and Timestamp for both timestamps.
+// conversionOf takes BigInt for every integer type and Timestamp for both timestamps.
+func conversionOf(from row.Type, to dialect.Column) conversion {
+	switch {
+	case from.ID.IsInteger():
+		return conversion{row.BigInt, to.BaseCode}
+	case from.ID == row.TimestampTZ:
+		return conversion{row.Timestamp, to.BaseCode}
+	default:
+		return conversion{from.ID, to.BaseCode}
+	}
+}
+
 var binaryEncoders = map[conversion]dialect.Encoder{
 	{row.Boolean, pgtype.BoolOID}:          encodeBool,
 	{row.BigInt, pgtype.Int2OID}:           encodeInt2,
@@ -53,16 +64,10 @@ var binaryEncoders = map[conversion]dialect.Encoder{
 
 // binaryEncoder returns nil if the server has to convert the value from text.
 func binaryEncoder(from row.Type, to dialect.Column) dialect.Encoder {
-	family := from.ID
-	switch {
-	case family == row.Array && to.Type.ID == row.Array:
+	if from.ID == row.Array && to.Type.ID == row.Array {
 		return arrayEncoder(binaryEncoder(from.Children[0].Type, elementOf(to)), elements[to.BaseCode])
-	case family.IsInteger():
-		family = row.BigInt
-	case family == row.TimestampTZ:
-		family = row.Timestamp
 	}
-	if encode := binaryEncoders[conversion{family, to.BaseCode}]; encode != nil {
+	if encode := binaryEncoders[conversionOf(from, to)]; encode != nil {
 		return dialect.Guard(encode, from, to.Column)
 	}
 	return nil
@@ -181,5 +186,7 @@ func encodeTimestamp(dst []byte, from *row.Vector, i int) ([]byte, error) {
 	if seconds <= math.MinInt64/1_000_000 || seconds >= math.MaxInt64/1_000_000 {
 		return dst, errDateRange
 	}
-	return binary.BigEndian.AppendUint64(dst, uint64(seconds*1e6+int64(at.Nanos/1000))), nil
+	return binary.BigEndian.AppendUint64(dst, uint64(microsOf(at))), nil
 }
+
+func microsOf(at row.Instant) int64 { return (at.Seconds-epochSeconds)*1e6 + int64(at.Nanos/1000) }

@@ -17,20 +17,24 @@ import (
 var syntax = dialect.Dialect{
 	Catalog: dialect.Postgres, TableOptions: []string{"fillfactor", "tablespace"}, Classify: classify,
 	Decode:    decodeField,
-	QuoteMark: `"`, Numbered: true, Schemas: true, RowComparison: true,
+	QuoteMark: `"`, Numbered: true, Schemas: true, RowComparison: true, SlowToConnect: true,
 	InsertModifier: "OVERRIDING SYSTEM VALUE ", ShareLock: " FOR SHARE", Truncate: "TRUNCATE TABLE ",
+	StartLogSync: startLogSync,
 }
+
+// startLogSync commits a transaction that has an id and no changes. Such a commit waits for nothing, and wakes the
+// server's log writer, which otherwise sleeps for 200 ms at a time. 1 MiB is the least that it syncs by default.
+const startLogSync = "SELECT txid_current() WHERE pg_current_wal_insert_lsn() - pg_current_wal_flush_lsn() >= 1048576"
 
 // Dialect returns the dialect.
 func Dialect() *dialect.Dialect { return dialect.New(syntax, configure, connect, createDatabase) }
 
 // settings makes values read the same on every server, makes a commit durable, and has the server notice a client
-// that vanished while it held locks. Joining pg_settings leaves out those that the server is too old for.
-const settings = `SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
-	('TimeZone', 'UTC'), ('DateStyle', 'ISO'), ('IntervalStyle', 'postgres'), ('extra_float_digits', '3'),
-	('bytea_output', 'hex'), ('standard_conforming_strings', 'on'), ('jit', 'off'), ('tcp_keepalives_idle', '60'),
-	('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'local'))
-) AS w (name, wanted) USING (name)`
+// that vanished while it held locks.
+const settings = `SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres';
+SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on; SET jit = off;
+SET tcp_keepalives_idle = 60;
+SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'local'), false)`
 
 type conn struct {
 	pg   *pgconn.PgConn

@@ -39,14 +39,10 @@ func decode(to *row.Vector, code uint32, data []byte) error {
 	switch code {
 	case asText, pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID, pgtype.ByteaOID:
 		to.AppendBytes(data)
-	case pgtype.BoolOID:
-		to.Ints = append(to.Ints, int64(data[0]))
+	case pgtype.BoolOID, pgtype.Int4OID, pgtype.Int8OID:
+		to.Ints = append(to.Ints, intOf(data))
 	case pgtype.Int2OID:
 		to.Ints = append(to.Ints, int64(int16(binary.BigEndian.Uint16(data))))
-	case pgtype.Int4OID:
-		to.Ints = append(to.Ints, int64(int32At(data)))
-	case pgtype.Int8OID:
-		to.Ints = append(to.Ints, int64(binary.BigEndian.Uint64(data)))
 	case pgtype.Float4OID:
 		to.Floats = append(to.Floats, float64(math.Float32frombits(binary.BigEndian.Uint32(data))))
 	case pgtype.Float8OID:
@@ -70,15 +66,11 @@ func decode(to *row.Vector, code uint32, data []byte) error {
 	case pgtype.TimeOID:
 		to.Ints = append(to.Ints, int64(binary.BigEndian.Uint64(data))*1000)
 	case pgtype.TimestampOID, pgtype.TimestamptzOID:
-		micros := int64(binary.BigEndian.Uint64(data))
-		if micros == math.MaxInt64 || micros == math.MinInt64 {
+		micros := intOf(data)
+		if isInfinite(micros) {
 			return errInfinite
 		}
-		seconds, rest := micros/1e6, micros%1e6
-		if rest < 0 {
-			seconds, rest = seconds-1, rest+1e6
-		}
-		to.Instants = append(to.Instants, row.Instant{Seconds: seconds + epochSeconds, Nanos: int32(rest) * 1000})
+		to.Instants = append(to.Instants, instantOf(micros))
 	case pgtype.UUIDOID:
 		text := to.AppendSpace(36)[:0]
 		for i := range data {
@@ -91,6 +83,28 @@ func decode(to *row.Vector, code uint32, data []byte) error {
 		return decodeArray(to, data)
 	}
 	return nil
+}
+
+// intOf reads a boolean, or an integer of 4 or 8 bytes.
+func intOf(data []byte) int64 {
+	switch len(data) {
+	case 1:
+		return int64(data[0])
+	case 4:
+		return int64(int32At(data))
+	default:
+		return int64(binary.BigEndian.Uint64(data))
+	}
+}
+
+func isInfinite(micros int64) bool { return micros == math.MaxInt64 || micros == math.MinInt64 }
+
+func instantOf(micros int64) row.Instant {
+	seconds, rest := micros/1e6, micros%1e6
+	if rest < 0 {
+		seconds, rest = seconds-1, rest+1e6
+	}
+	return row.Instant{Seconds: seconds + epochSeconds, Nanos: int32(rest) * 1000}
 }
 
 // isFinite tells the text of a number from NaN, Infinity and -Infinity.

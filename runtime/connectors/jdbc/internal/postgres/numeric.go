@@ -26,7 +26,7 @@ func appendNumeric(dst, text []byte) ([]byte, error) {
 		sign, text = numericNegative, text[1:]
 	}
 	whole, fraction := text, text[:0]
-	if point := bytes.IndexByte(text, '.'); point >= 0 {
+	if point := bytes.LastIndexByte(text, '.'); point >= 0 {
 		whole, fraction = text[:point], text[point+1:]
 	}
 	if len(whole) > maxWholeDigits || len(fraction) > maxFractionDigits {

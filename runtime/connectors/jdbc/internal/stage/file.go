@@ -40,12 +40,10 @@ type File struct {
 	err       error
 }
 
-// Create starts a file.
-func Create(fsys vfs.FS, dir, name string) (*File, error) {
-	if err := fsys.MkdirAll(dir); err != nil {
-		return nil, err
-	}
-	file, err := fsys.Create(path.Join(dir, name))
+// Create starts a file. It uses up spare, if that names a file of the directory that is no longer needed. Only a
+// [vfs.Rewriter] may be given one.
+func Create(fsys vfs.FS, dir, name, spare string) (*File, error) {
+	file, err := open(fsys, dir, name, spare)
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +51,25 @@ func Create(fsys vfs.FS, dir, name string) (*File, error) {
 	f.buffer = bufio.NewWriterSize(file, 32<<10)
 	_, f.err = f.buffer.WriteString(fileHeader)
 	return f, nil
+}
+
+// open makes the name durable at once. That keeps one sync out of the checkpoint, for which everything waits. And the
+// stored checkpoint may still name the spare, so a crash must not leave other rows under that name.
+func open(fsys vfs.FS, dir, name, spare string) (file vfs.File, err error) {
+	name = path.Join(dir, name)
+	// A later attempt may have swept the spare away. Any worse cause shows again in making a new file.
+	if spare != "" && fsys.Rename(path.Join(dir, spare), name) == nil {
+		file, err = fsys.(vfs.Rewriter).Rewrite(name)
+	} else if err = fsys.MkdirAll(dir); err == nil {
+		file, err = fsys.Create(name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := fsys.SyncDir(dir); err != nil {
+		return nil, errors.Join(err, file.Close(), fsys.Remove(name))
+	}
+	return file, nil
 }
 
 // Size returns the number of bytes appended so far.
@@ -90,7 +107,7 @@ func (f *File) Seal(table int) (Segment, error) {
 			f.err = f.buffer.Flush()
 		}
 		if f.err == nil {
-			f.err = errors.Join(f.file.Sync(), f.fsys.SyncDir(f.dir))
+			f.err = f.file.Sync()
 		}
 		f.err = errors.Join(f.err, f.file.Close())
 		f.file, f.buffer = nil, nil
