@@ -145,7 +145,7 @@ func (f *follower) resume(at cursor) (err error) {
 }
 
 func (e *enumerator) divide(f *follower, next step) (splits []connector.Split, err error) {
-	added, err := f.checkSchema(f.loaded.Schema(next.snapshot))
+	added, err := f.checkSchema(f.loaded, next.snapshot)
 	if err != nil {
 		return nil, err
 	}

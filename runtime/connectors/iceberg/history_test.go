@@ -168,6 +168,24 @@ func TestStreamStopsAtWhatItCannotRepresent(t *testing.T) {
 	}
 }
 
+// A table that comes to have the columns of an earlier schema takes that schema's id again.
+func TestStreamStopsAtAReturnToAnEarlierSchema(t *testing.T) {
+	f := newPeople(t)
+	first := f.Schema().ID
+	f.append(persons(1)...)
+	f.alter(func(u *table.UpdateSchema) *table.UpdateSchema {
+		return u.AddColumn([]string{"age"}, ice.PrimitiveTypes.Int32, "", false, nil)
+	})
+	j := mustPlan(t, f.options(""), true)
+	require.Len(t, j.mustPoll(), 1, "a snapshot from before the column is read with nulls")
+
+	f.alter(func(u *table.UpdateSchema) *table.UpdateSchema { return u.DeleteColumn([]string{"age"}) })
+	require.Equal(t, first, f.Schema().ID, "the fixture")
+	f.append(persons(2)...)
+	_, err := j.poll()
+	requirePermanent(t, err, `the column "age" was dropped`)
+}
+
 func TestStreamStopsAtARollback(t *testing.T) {
 	f, ids, _ := threeAppends(t)
 	j := mustPlan(t, f.options(""), true)

@@ -46,6 +46,9 @@ type plannedTable struct {
 	request
 	uuid   string
 	schema *iceberg.Schema
+	// older holds the snapshots that had been written in earlier schemas when the job was planned. A schema's id does
+	// not tell that alone, for a table that returns to an earlier schema takes its id again.
+	older map[int64]bool
 	// fields has an entry for each of the described columns.
 	fields    []iceberg.NestedField
 	described *row.Table
@@ -58,7 +61,7 @@ func (r request) plan(session *lake.Session, log *slog.Logger) (*plannedTable, e
 		return nil, err
 	}
 	t := &plannedTable{
-		request: r, uuid: loaded.UUID, schema: loaded.Schema(nil),
+		request: r, uuid: loaded.UUID, schema: loaded.Schema(nil), older: map[int64]bool{},
 		described: &row.Table{ID: r.id, Catalog: name, Comment: loaded.Properties["comment"]},
 	}
 	if r.span.useID != nil || r.span.useTime != nil || r.span.endID != nil {
@@ -67,6 +70,11 @@ func (r request) plan(session *lake.Session, log *slog.Logger) (*plannedTable, e
 			return nil, err
 		}
 		t.schema = loaded.Schema(last)
+	}
+	for _, snapshot := range loaded.Snapshots {
+		if loaded.Schema(snapshot).ID < t.schema.ID {
+			t.older[snapshot.ID] = true
+		}
 	}
 	if t.fields, err = r.project(t.schema); err != nil {
 		return nil, err
@@ -160,9 +168,10 @@ func (t *plannedTable) checkIdentity(uuid string) error {
 	return nil
 }
 
-// checkSchema compares the job's schema with a later one, and returns the columns that the job misses.
-func (t *plannedTable) checkSchema(later *iceberg.Schema) (added []string, err error) {
-	if later.ID <= t.schema.ID {
+// checkSchema compares the job's schema with that of a later snapshot, and returns the columns that the job misses.
+func (t *plannedTable) checkSchema(loaded *lake.Table, snapshot *lake.Snapshot) (added []string, err error) {
+	later := loaded.Schema(snapshot)
+	if later.ID == t.schema.ID || t.older[snapshot.ID] {
 		return nil, nil
 	}
 	for _, field := range t.fields {
