@@ -16,6 +16,9 @@ import (
 // ErrNotUTF8 is the fault of text that is not UTF-8.
 var ErrNotUTF8 = errors.New("the text is not UTF-8; set encoding to the one that it was saved in, such as windows-1252")
 
+var errMixedLineEnds = errors.New("the first line ends in a lone CR, but this one has a line feed; " +
+	`save the file with one kind of line end, or set row_delimiter = "\r" if line feeds are text`)
+
 // Settings says how rows are spelled.
 type Settings struct {
 	Dialect Dialect
@@ -24,6 +27,8 @@ type Settings struct {
 	Null string
 	// NoNullText is set when no field of a text column is null, not even an empty one. It concerns reading only.
 	NoNullText bool
+	// NoBareLineFeed makes a fault of a line feed outside quotes. It is for a terminator that was only inferred.
+	NoBareLineFeed bool
 }
 
 // Layout says where a record has the values of each column.
@@ -156,6 +161,9 @@ func (d *Decoder) scan(origin string, block Block) (outcome Outcome) {
 			s.fields = s.fields[:first]
 			continue
 		}
+		if d.settings.NoBareLineFeed && hasBareLineFeed(block.Text[:r.end], start, s.fields[first:]) {
+			r.fault = errMixedLineEnds
+		}
 		if r.fault == nil && (r.width != d.layout.Width || d.layout.Padding > 0) {
 			r.fault = d.checkWidth(r.width, s.fields[first:])
 		}
@@ -171,6 +179,17 @@ func (d *Decoder) scan(origin string, block Block) (outcome Outcome) {
 		d.rows = append(d.rows, placed{start: int32(start), end: int32(r.end), line: line})
 	}
 	return outcome
+}
+
+// hasBareLineFeed reports whether the record at text[start:] has a line feed outside its quoted fields.
+func hasBareLineFeed(text []byte, start int, fields []field) bool {
+	feeds := bytes.Count(text[start:], []byte{'\n'})
+	for _, f := range fields {
+		if feeds > 0 && f.quoted {
+			feeds -= bytes.Count(text[f.start:f.end], []byte{'\n'})
+		}
+	}
+	return feeds > 0
 }
 
 // isEmpty reports whether a record stands for no row.

@@ -105,7 +105,7 @@ func (in *delimitedInput) learnSyntax(name string, head []byte, last bool) (synt
 	}
 	layout.SkipEmpty, layout.KeepBlank = in.byHeader && !in.keepEmpty, in.keepEmpty
 	settings := in.settings
-	settings.Dialect = h.dialect
+	settings.Dialect, settings.NoBareLineFeed = h.dialect, h.dialect.Terminator != in.terminator
 	h.boundary, h.terminator = h.dialect.Boundary, h.dialect.Terminator
 	h.newParser = func(table *row.Table) (parser, error) {
 		wanted := layout
