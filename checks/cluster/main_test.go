@@ -1,9 +1,11 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log"
+	"os/exec"
 	"testing"
 	"time"
 
@@ -122,4 +124,16 @@ func (s site) state(args ...string) string {
 	output, err := s.Command(append([]string{"state"}, args...)...).CombinedOutput()
 	require.NoError(s, err, "%s", output)
 	return string(output)
+}
+
+func (s site) serveArgs() []string { return s.Command("serve", "--listen", "127.0.0.1:0").Args[1:] }
+
+// runToEnd runs a command that should end by itself, with no flags but those given.
+func (s site) runToEnd(args ...string) (status int, output string) {
+	ctx, cancel := context.WithTimeout(s.Context(), 2*time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, s.Program, args...)
+	cmd.Dir = s.Dir
+	printed, _ := cmd.CombinedOutput()
+	return cmd.ProcessState.ExitCode(), string(printed)
 }

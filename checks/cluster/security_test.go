@@ -1,15 +1,11 @@
 package cluster
 
 import (
-	"context"
 	"fmt"
 	"os"
-	"os/exec"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -64,14 +60,8 @@ func TestWrongCredentialsAreRefusedClearly(t *testing.T) {
 		`missing-file`:                {"--etcd-password-file", "missing-file"},
 	} {
 		attempts.Go(func() {
-			args := slices.Concat(s.Command("serve", "--listen", "127.0.0.1:0").Args[1:], flags)
-			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-			defer cancel()
-			cmd := exec.CommandContext(ctx, s.Program, args...)
-			cmd.Dir = s.Dir
-			printed, _ := cmd.CombinedOutput()
-			output := string(printed)
-			assert.Contains(t, []int{1, 2}, cmd.ProcessState.ExitCode(), output)
+			status, output := s.runToEnd(append(s.serveArgs(), flags...)...)
+			assert.Contains(t, []int{1, 2}, status, output)
 			assert.Regexp(t, "(?s)etcd.*"+cause, output)
 			for _, secret := range []string{etcd.Password, wrongPassword, strings.Split(string(key), "\n")[1]} {
 				assert.NotContains(t, output, secret)

@@ -104,6 +104,12 @@ func (f *serveFlags) hold(joined *cluster.Cluster, port *port) (jobs.Holder, err
 	if err != nil {
 		return nil, badUsage(err)
 	}
+	switch err := joined.ClaimDirectory(context.Background(), f.config.Run.State); {
+	case errors.Is(err, cluster.ErrOtherDirectory):
+		return nil, badFlag("state-dir", err)
+	case err != nil:
+		return nil, err
+	}
 	worker, err := joined.Join(f.config, identity)
 	if err != nil {
 		return nil, badFlag("worker-name", err)

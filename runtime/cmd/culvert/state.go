@@ -14,6 +14,7 @@ import (
 
 	"github.com/culvert/culvert/runtime/engine"
 	"github.com/culvert/culvert/runtime/internal/cluster"
+	"github.com/culvert/culvert/runtime/internal/runs"
 	"github.com/culvert/culvert/runtime/internal/server/api"
 )
 
@@ -42,12 +43,21 @@ func onState(dir *savedFlags, run func(*cobra.Command, []string, engine.State, *
 ) func(*cobra.Command, []string) error {
 	return action(func(command *cobra.Command, args []string) error {
 		var report strings.Builder
-		err := dir.etcd.with(command, &dir.state, slog.Default(), func(state engine.State, _ *cluster.Cluster) error {
+		err := dir.etcd.with(command, &dir.state, slog.Default(), func(state engine.State, c *cluster.Cluster) error {
+			if c == nil && usedByCluster(state) {
+				command.PrintErrf("warning: a cluster keeps state in %s; to reach its jobs, give its --etcd flags\n",
+					dir.state.location)
+			}
 			return run(command, args, state, &report)
 		})
 		_, printErr := io.WriteString(command.OutOrStdout(), report.String())
 		return errors.Join(err, printErr)
 	})
+}
+
+func usedByCluster(state engine.State) bool {
+	marks, _ := state.FS.List(runs.At(state.FS, state.Dir).ClusterMarks()) // It only feeds a warning.
+	return len(marks) > 0
 }
 
 func showCommand(dir *savedFlags) *cobra.Command {

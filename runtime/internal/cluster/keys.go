@@ -14,6 +14,9 @@ import (
 // format is the version of every key and value below.
 const format, formatKey = "1", "format"
 
+// directoryKey holds the name of the file that marks the cluster's state directory.
+const directoryKey = "directory"
+
 // The keys under live hold plain JSON, and change only when a worker, a job or a placement does.
 const (
 	live = "live/"

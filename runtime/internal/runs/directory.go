@@ -53,6 +53,9 @@ func (d Directory) ScratchDir(record Record, sinkKey string) string {
 	return path.Join(d.JobDir(record.Job), record.Run, sinkKey)
 }
 
+// ClusterMarks returns the directory that holds a file for each cluster whose state is here.
+func (d Directory) ClusterMarks() string { return path.Join(d.Path, "clusters") }
+
 // Jobs names the jobs that have state here.
 func (d Directory) Jobs() ([]string, error) { return d.names(path.Join(d.Path, "jobs")) }
 
