@@ -58,6 +58,8 @@ type Info struct {
 	Required bool
 	// Path is set when the value is a path, or a part of one.
 	Path bool
+	// Template is set when the plugin itself reads ${name} in the value.
+	Template bool
 }
 
 // Info returns i, so that it can be listed as a [Spec].
@@ -139,6 +141,12 @@ func Between[T cmp.Ordered](least, most T) func(T) error {
 // Path marks a path, or a part of one. A table whose name could lead out of it is refused when placeholders are filled.
 func (o Option[T]) Path() Option[T] {
 	o.info.Path = true
+	return o
+}
+
+// Template marks a value in which the plugin itself reads ${name}. In any other, one that is left draws a warning.
+func (o Option[T]) Template() Option[T] {
+	o.info.Template = true
 	return o
 }
 

@@ -30,13 +30,13 @@ var (
 
 	partitionBy  = option.Strings("partition_by", "The columns whose values name the directories.")
 	partitionDir = option.String("partition_dir_expression",
-		"The directories; ${k0}=${v0}/${k1}=${v1}/... if not set.").Path()
+		"The directories; ${k0}=${v0}/${k1}=${v1}/... if not set.").Path().Template()
 	keepPartition = option.Bool("is_partition_field_write_in_file", "Write the partition columns into the files too.")
 	maxOpenFiles  = option.Int("max_open_files", "The most partitions that each task keeps a file open for.").
 			Default(512).Check(option.AtLeast(1)).Tuning()
 
 	nameExpression = option.String("file_name_expression", "The file name, with ${transactionId}, ${now} or ${uuid}.").
-			Default("${transactionId}").Path()
+			Default("${transactionId}").Path().Template()
 	nameTime      = option.String("filename_time_format", "The pattern of ${now}.").Default("yyyy.MM.dd")
 	nameExtension = option.String("filename_extension", "The extension, in place of the format's own.")
 	transactional = option.Bool("is_enable_transaction", "Put the transaction id in front of a name that lacks it.").

@@ -14,7 +14,8 @@ import (
 )
 
 var (
-	sinkTopic = option.String("topic", "The topic to write. ${name} stands for the value of that column.").Required()
+	sinkTopic = option.String("topic", "The topic to write. ${name} stands for the value of that column.").
+			Required().Template()
 	keyFields = option.Strings("partition_key_fields", "The columns that make up a message's key, as a JSON object.")
 
 	placeholder = regexp.MustCompile(`\$\{([^}]*)\}`)

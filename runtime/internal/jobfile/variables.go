@@ -36,6 +36,16 @@ func Fill(text string, lookup func(name string) (string, bool)) string {
 	})
 }
 
+// Unfilled returns the first name in text that got no value and is no sink placeholder, or else "".
+func Unfilled(text string) string {
+	for _, written := range inlinePattern.FindAllString(text, -1) {
+		if name, _, _ := strings.Cut(written[2:len(written)-1], ":"); !slices.Contains(Placeholders, name) {
+			return name
+		}
+	}
+	return ""
+}
+
 // ParseVariables reads the arguments of -i. Each holds key=value pairs, separated by commas outside "..." and [...].
 func ParseVariables(arguments []string) (map[string]string, error) {
 	variables := map[string]string{}

@@ -92,8 +92,8 @@ type builder struct {
 }
 
 func (b builder) plan(ctx context.Context, v *vertex) {
-	unknown := checkOptions(v.options, v.specs)
-	v.warnings = append(v.warnings, unknown...)
+	suspects := slices.Concat(checkOptions(v.options, v.specs), unfilledVariables(v.options.Value(), v.specs))
+	v.warnings = append(v.warnings, suspects...)
 	err := panics.Catch(func() error {
 		b.askPlugin(ctx, v)
 		return nil
@@ -105,8 +105,8 @@ func (b builder) plan(ctx context.Context, v *vertex) {
 	if v.options.Err() == nil {
 		return
 	}
-	// A misspelled option is a likely cause of the mistake.
-	for _, warning := range unknown {
+	// A misspelled option or a forgotten variable is a likely cause of the mistake.
+	for _, warning := range suspects {
 		if warning.Fix != "" {
 			v.options.Report(warning)
 		}

@@ -180,6 +180,19 @@ func TestUnknownOptionsWarn(t *testing.T) {
 	}, warnings(job))
 }
 
+func TestForgottenVariablesWarn(t *testing.T) {
+	job := build(t, simple("", `driver = "${jar}", password = "a${s3cret}", url = "${host:here}"`,
+		`path = "${table_name}/${output}", file_name = "${now}", query = "${schema_name:public}"`))
+	const advice = "=VALUE; within quotes the environment is not read"
+	assert.Equal(t, []string{
+		"job.conf:2: ${NAME} in password has no value, so it stays as written; pass -i NAME" + advice,
+		"job.conf:3: ${output} in path has no value, so it stays as written; pass -i output" + advice,
+	}, warnings(job))
+
+	err := buildError(t, simple("", `batch_size = "${rows}"`, ""))
+	assert.ErrorContains(t, err, "pass -i rows"+advice)
+}
+
 func TestDiamondsAreBounded(t *testing.T) {
 	var text strings.Builder
 	for i := range 40 {

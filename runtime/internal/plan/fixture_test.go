@@ -90,7 +90,8 @@ var settings = plan.Settings{
 	Plugins: []connector.Plugin{
 		connector.SourcePlugin{Name: "Reader", New: newSource, Options: append(sharedSpecs, schema.Option, entries)},
 		connector.SinkPlugin{
-			Name: "Writer", Options: append(sharedSpecs, path, option.Strings("keys", "")),
+			Name: "Writer", Options: append(sharedSpecs, path, option.Strings("keys", ""),
+				option.String("file_name", "").Template()),
 			New: func(_ context.Context, config connector.SinkConfig) (connector.Sink, error) {
 				return testSink{config: config}, misbehave(config.Options)
 			},

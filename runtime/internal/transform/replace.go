@@ -9,7 +9,7 @@ import (
 var (
 	replaceFields  = option.Strings("replace_field", "One column or several.").Aliases("replace_fields").Required()
 	replacePattern = option.String("pattern", "The text to find.").Required()
-	replaceWith    = option.String("replacement", "The new text. With is_regex, $1 is a group.").Required()
+	replaceWith    = option.String("replacement", "The new text. With is_regex, $1 is a group.").Required().Template()
 	replaceIsRegex = option.Bool("is_regex", "Reads pattern as a regular expression.").Default(false)
 	replaceFirst   = option.Bool("replace_first", "With is_regex, replaces the first match alone.").Default(false)
 )
