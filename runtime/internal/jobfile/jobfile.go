@@ -49,7 +49,9 @@ type File struct {
 	// Variables holds the values of -i, and Uses the names of those that went into each scalar.
 	Variables map[string]string
 	Uses      map[*option.Value][]string
-	Warnings  []*option.Error
+	// Unfilled names, for each scalar that has one, the first variable that stays in it for want of a value.
+	Unfilled map[*option.Value]string
+	Warnings []*option.Error
 }
 
 // Block is one source, transform or sink.
@@ -90,7 +92,7 @@ func Parse(name string, data []byte, settings Settings) (*File, error) {
 	}
 	job := option.NewSet(root)
 	file := &File{
-		Name: name, Variables: settings.Variables, Uses: l.uses, Warnings: l.warnings,
+		Name: name, Variables: settings.Variables, Uses: l.uses, Unfilled: l.unfilled, Warnings: l.warnings,
 		Env:     &option.Value{Kind: option.KindObject, Position: root.Position},
 		Sources: readBlocks(job, "source"), Transforms: readBlocks(job, "transform"), Sinks: readBlocks(job, "sink"),
 	}

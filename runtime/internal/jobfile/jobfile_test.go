@@ -130,6 +130,15 @@ func TestVariables(t *testing.T) {
 	assert.ErrorContains(t, file.Warnings[0], "${both} is taken from the environment")
 }
 
+func TestOnlyTheFileItselfCanLeaveAVariableUnfilled(t *testing.T) {
+	file := mustParse(t, `source { A {} }, sink { B { t = "${table_name}" } }
+		env { given = "${a}", inherited = ${b}, fallback = "${c:}", forgotten = "${a}${d}${e}" }`, jobfile.Settings{
+		Variables:   map[string]string{"a": "x${y}"},
+		Environment: func(string) (string, bool) { return "x${z}", true },
+	})
+	assert.Equal(t, map[*option.Value]string{file.Env.Field("forgotten"): "d"}, file.Unfilled)
+}
+
 func TestBadVariables(t *testing.T) {
 	_, err := jobfile.ParseVariables([]string{"password=ab,hunter"})
 	require.ErrorContains(t, err, "put a value with commas in double quotes")

@@ -33,6 +33,7 @@ type loader struct {
 	isJob    bool
 	root     *node
 	uses     map[*option.Value][]string
+	unfilled map[*option.Value]string
 	warnings []*option.Error
 
 	// path leads to the key being read, and including to the file.
@@ -47,6 +48,7 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 func (l *loader) load(name string, data []byte) (*option.Value, error) {
 	l.root, l.uses = newObject(option.Position{File: name, Line: 1}), map[*option.Value][]string{}
+	l.unfilled = map[*option.Value]string{}
 	err := l.parse(name, data, func(key string, value *node) error {
 		older := l.root.members[key]
 		if l.isJob && older != nil && slices.Contains(pluginSections, key) && value.kind == nodeList && !value.appends {

@@ -26,6 +26,8 @@ type node struct {
 	filler bool
 	// variables names the -i variables that went into a scalar.
 	variables []string
+	// unfilled is the first variable that stays in a quoted scalar for want of a value.
+	unfilled string
 
 	items []*node
 	// appends marks the list that += made.

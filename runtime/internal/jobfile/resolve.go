@@ -1,6 +1,7 @@
 package jobfile
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -30,6 +31,9 @@ func (l *loader) expand(written *node, depth int) (*option.Value, error) {
 	}
 	if len(n.variables) > 0 {
 		l.uses[value] = n.variables
+	}
+	if n.unfilled != "" {
+		l.unfilled[value] = n.unfilled
 	}
 	for _, item := range n.items {
 		child, err := l.expand(item, depth+1)
@@ -189,6 +193,7 @@ func (l *loader) join(position option.Position, pieces []*node) (*node, error) {
 		}
 		text.WriteString(piece.text)
 		joined.variables = append(joined.variables, piece.variables...)
+		joined.unfilled = cmp.Or(joined.unfilled, piece.unfilled)
 		joined.items = append(joined.items, piece.items...)
 		for _, key := range piece.keys {
 			joined.set(key, piece.members[key])

@@ -1,6 +1,7 @@
 package jobfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -34,16 +35,6 @@ func Fill(text string, lookup func(name string) (string, bool)) string {
 		}
 		return written
 	})
-}
-
-// Unfilled returns the first name in text that got no value and is no sink placeholder, or else "".
-func Unfilled(text string) string {
-	for _, written := range inlinePattern.FindAllString(text, -1) {
-		if name, _, _ := strings.Cut(written[2:len(written)-1], ":"); !slices.Contains(Placeholders, name) {
-			return name
-		}
-	}
-	return ""
 }
 
 // ParseVariables reads the arguments of -i. Each holds key=value pairs, separated by commas outside "..." and [...].
@@ -108,7 +99,7 @@ func (l *loader) fillQuoted(position option.Position, text string, inSink bool) 
 	n := newString(position, "")
 	var err error
 	n.text = inlinePattern.ReplaceAllStringFunc(text, func(written string) string {
-		name, _, _ := strings.Cut(written[2:len(written)-1], ":")
+		name, _, hasDefault := strings.Cut(written[2:len(written)-1], ":")
 		if err != nil || inSink && slices.Contains(Placeholders, name) {
 			return written
 		}
@@ -117,6 +108,9 @@ func (l *loader) fillQuoted(position option.Position, text string, inSink bool) 
 			n.variables = append(n.variables, name)
 		}
 		err = l.spend(position, 0, len(value))
+		if value == "" && !hasDefault && !slices.Contains(Placeholders, name) {
+			n.unfilled = cmp.Or(n.unfilled, name)
+		}
 		return Fill(written, func(string) (string, bool) { return value, value != "" })
 	})
 	return n, err

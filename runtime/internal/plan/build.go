@@ -54,11 +54,12 @@ func Build(ctx context.Context, file *jobfile.File, settings Settings) (*Job, er
 	env, envWarnings := readEnv(envOptions)
 	b := builder{
 		env: env, override: max(0, settings.Parallelism), log: cmp.Or(settings.Log, slog.New(slog.DiscardHandler)),
+		unfilled: unfilledOf(file, settings),
 	}
 	b.env.Parallelism = cmp.Or(b.override, env.Parallelism)
 	job := &Job{
 		Name: cmp.Or(jobName.Get(envOptions), strings.TrimSuffix(filepath.Base(file.Name), filepath.Ext(file.Name))),
-		Env:  b.env, Warnings: slices.Concat(file.Warnings, envWarnings),
+		Env:  b.env, Warnings: slices.Concat(file.Warnings, envWarnings, b.unfilled.warnings(file.Env, EnvOptions())),
 	}
 	for _, v := range wire(vertices) {
 		if err := ctx.Err(); err != nil {
@@ -89,10 +90,11 @@ type builder struct {
 	env      Env
 	override int
 	log      *slog.Logger
+	unfilled unfilled
 }
 
 func (b builder) plan(ctx context.Context, v *vertex) {
-	suspects := slices.Concat(checkOptions(v.options, v.specs), unfilledVariables(v.options.Value(), v.specs))
+	suspects := slices.Concat(checkOptions(v.options, v.specs), b.unfilled.warnings(v.options.Value(), v.specs))
 	v.warnings = append(v.warnings, suspects...)
 	err := panics.Catch(func() error {
 		b.askPlugin(ctx, v)

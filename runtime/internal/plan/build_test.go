@@ -189,6 +189,15 @@ func TestForgottenVariablesWarn(t *testing.T) {
 		"job.conf:3: ${output} in path has no value, so it stays as written; pass -i output" + advice,
 	}, warnings(job))
 
+	job = build(t, `key = "${key}"`+"\n"+simple(`job.name = "${day}"`,
+		`url = "jdbc:x://h/db?password=a${k9Q}b", properties { token = "${t0k}" }`, `keys = [id, "a"${key}]`))
+	assert.Equal(t, []string{
+		"job.conf:2: ${day} in job.name has no value, so it stays as written; pass -i day" + advice,
+		"job.conf:3: ${NAME} in url has no value, so it stays as written; pass -i NAME" + advice,
+		"job.conf:3: ${NAME} in properties has no value, so it stays as written; pass -i NAME" + advice,
+		"job.conf:4: ${key} in keys has no value, so it stays as written; pass -i key" + advice,
+	}, warnings(job))
+
 	err := buildError(t, simple("", `batch_size = "${rows}"`, ""))
 	assert.ErrorContains(t, err, "pass -i rows"+advice)
 }

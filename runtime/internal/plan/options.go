@@ -103,29 +103,6 @@ func checkOptions(set *option.Set, specs []option.Spec) []*option.Error {
 	return warnings
 }
 
-// unfilledVariables warns of each option that a forgotten -i has left with the text ${name}.
-func unfilledVariables(object *option.Value, specs []option.Spec) (warnings []*option.Error) {
-	for _, s := range settingsOf(object, specs) {
-		if s.info == nil || s.info.Template || s.info.Role == option.RoleIgnored {
-			continue
-		}
-		for _, block := range s.blocks() {
-			warnings = append(warnings, unfilledVariables(block, s.info.Nested)...)
-		}
-		name := jobfile.Unfilled(s.value.Text)
-		if name == "" {
-			continue
-		}
-		if s.info.Role == option.RoleSecret {
-			name = "NAME" // The text may be the secret itself.
-		}
-		warnings = append(warnings, s.value.Position.
-			Errorf("${%.80s} in %s has no value, so it stays as written", name, s.name).
-			WithFix(fmt.Sprintf("pass -i %.80s=VALUE; within quotes the environment is not read", name)))
-	}
-	return warnings
-}
-
 func usableNames(specs []option.Spec) []string {
 	var names []string
 	for _, spec := range specs {
