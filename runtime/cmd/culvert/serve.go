@@ -104,12 +104,6 @@ func (f *serveFlags) hold(joined *cluster.Cluster, port *port) (jobs.Holder, err
 	if err != nil {
 		return nil, badUsage(err)
 	}
-	switch err := joined.ClaimDirectory(context.Background(), f.config.Run.State); {
-	case errors.Is(err, cluster.ErrOtherDirectory):
-		return nil, badFlag("state-dir", err)
-	case err != nil:
-		return nil, err
-	}
 	worker, err := joined.Join(f.config, identity)
 	if err != nil {
 		return nil, badFlag("worker-name", err)
@@ -118,6 +112,15 @@ func (f *serveFlags) hold(joined *cluster.Cluster, port *port) (jobs.Holder, err
 }
 
 func (f *serveFlags) serve(joined *cluster.Cluster, port *port, stderr io.Writer) error {
+	if joined != nil {
+		// While signals still end the process, since a mount may hang.
+		switch err := joined.ClaimDirectory(context.Background(), f.config.Run.State); {
+		case errors.Is(err, cluster.ErrOtherDirectory):
+			return badFlag("state-dir", err)
+		case err != nil:
+			return err
+		}
+	}
 	signal.Ignore(syscall.SIGPIPE)
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)

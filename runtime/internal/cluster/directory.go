@@ -58,7 +58,7 @@ func (c *Cluster) findMark(dir runs.Directory, name string) error {
 	_, err := dir.FS.Stat(mark)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w: %s is missing, which the first worker under %s made. "+
-			"Give the directory that the workers share, or start a new cluster under another --etcd-prefix",
+			"Give the same directory. If that worker had the wrong one, stop it and copy its content to this one",
 			ErrOtherDirectory, mark, c.Prefix)
 	}
 	return err
