@@ -21,34 +21,31 @@ func (c *committer) receipt(t *target) string {
 	return c.receiptPrefix() + destinationDigest(t) + "-" + digest(t.upstream.ID.String())
 }
 
-// occupied returns the digests of the destinations that were set up for tables other than the given ones.
-func (c *committer) occupied(targets []*target) (map[string]bool, error) {
+// readReceipts returns the digests of the destinations that this run has set up, and of those among them that it has
+// set up for tables other than the given ones.
+func (c *committer) readReceipts(targets []*target) (known, occupied map[string]bool, err error) {
 	receipts, err := c.filesAfter(c.receiptPrefix())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	own := map[string]bool{}
 	for _, t := range targets {
-		delete(receipts, c.receipt(t))
+		own[c.receipt(t)] = true
 	}
-	destinations := map[string]bool{}
-	for _, destination := range receipts {
-		destinations[destination] = true
+	known, occupied = map[string]bool{}, map[string]bool{}
+	for name, destination := range receipts {
+		known[destination], occupied[destination] = true, occupied[destination] || !own[name]
 	}
-	return destinations, nil
+	return known, occupied, nil
 }
 
-// writeReceipts leaves out the targets whose save modes are harmless to repeat.
-func (c *committer) writeReceipts(targets []*target) error {
-	for _, t := range targets {
-		if t.schemaMode != recreateSchema && t.dataMode == appendData {
-			continue
-		}
-		if err := c.attempt.Scratch.MkdirAll(c.attempt.ScratchDir); err != nil {
-			return err
-		}
-		if err := vfs.WriteFile(c.attempt.Scratch, path.Join(c.attempt.ScratchDir, c.receipt(t)), nil); err != nil {
-			return err
-		}
+// writeReceipt leaves out a target whose save modes are harmless to repeat.
+func (c *committer) writeReceipt(t *target) error {
+	if t.schemaMode != recreateSchema && t.dataMode == appendData {
+		return nil
 	}
-	return nil
+	if err := c.attempt.Scratch.MkdirAll(c.attempt.ScratchDir); err != nil {
+		return err
+	}
+	return vfs.WriteFile(c.attempt.Scratch, path.Join(c.attempt.ScratchDir, c.receipt(t)), nil)
 }

@@ -10,12 +10,11 @@ import (
 )
 
 func (c *committer) SetUp(ctx context.Context, indexes []int) error {
-	occupied, err := c.occupied(dialect.Pick(c.sink.targets, indexes))
+	known, occupied, err := c.readReceipts(dialect.Pick(c.sink.targets, indexes))
 	if err != nil {
 		return err
 	}
 	outcomes := map[destination]error{}
-	var ready []*target
 	var failures []error
 	for _, i := range indexes {
 		t := c.sink.targets[i]
@@ -23,7 +22,7 @@ func (c *committer) SetUp(ctx context.Context, indexes []int) error {
 		if t.err != nil {
 			err = t.err
 		} else if !done && !occupied[destinationDigest(t)] {
-			err = c.setUp(ctx, t)
+			err = c.setUp(ctx, t, known[destinationDigest(t)])
 			outcomes[t.destination()] = err
 		}
 		if err == nil {
@@ -31,7 +30,9 @@ func (c *committer) SetUp(ctx context.Context, indexes []int) error {
 			_, err = t.bind(ctx, &c.lanes[0].link, c.attempt.Log)
 		}
 		if err == nil {
-			ready = append(ready, t)
+			if err := c.writeReceipt(t); err != nil {
+				return fmt.Errorf("record that table %s is set up: %w", t, err)
+			}
 			continue
 		}
 		if !concernsOneTable(c.sink.dialect, err) {
@@ -39,13 +40,11 @@ func (c *committer) SetUp(ctx context.Context, indexes []int) error {
 		}
 		failures = append(failures, &connector.TargetError{Target: i, Err: t.failure("set up", err)})
 	}
-	if err := c.writeReceipts(ready); err != nil {
-		return fmt.Errorf("record which tables are set up: %w", err)
-	}
 	return errors.Join(failures...)
 }
 
-func (c *committer) setUp(ctx context.Context, t *target) error {
+// setUp applies the save modes. Again says that the run has done so before, and failed before its first checkpoint.
+func (c *committer) setUp(ctx context.Context, t *target, again bool) error {
 	at := t.place()
 	if t.schemaMode.creates() && !c.owned[at] {
 		if err := c.createPlace(ctx, t); err != nil {
@@ -68,7 +67,9 @@ func (c *committer) setUp(ctx context.Context, t *target) error {
 					return err
 				}
 			}
-			if err := t.applySchemaMode(ctx, conn); err != nil {
+			created, err := t.applySchemaMode(ctx, conn)
+			// The rows in the table may be the run's own by now, and custom_sql may not be safe to repeat.
+			if err != nil || again && !created && t.dataMode != dropData {
 				return err
 			}
 			return t.applyDataMode(ctx, conn)
@@ -96,23 +97,23 @@ func (c *committer) createPlace(ctx context.Context, t *target) error {
 	return c.do(ctx, t.place(), createSchema)
 }
 
-func (t *target) applySchemaMode(ctx context.Context, conn dialect.Conn) error {
+func (t *target) applySchemaMode(ctx context.Context, conn dialect.Conn) (created bool, err error) {
 	if t.schemaMode == ignoreSchema {
-		return nil
+		return false, nil
 	}
-	_, err := conn.Describe(ctx, t.name)
+	_, err = conn.Describe(ctx, t.name)
 	switch missing := errors.Is(err, dialect.ErrNoTable); {
 	case missing && t.schemaMode == requireSchema:
-		return fmt.Errorf("%w, and schema_save_mode is %s", err, requireSchema)
+		return false, fmt.Errorf("%w, and schema_save_mode is %s", err, requireSchema)
 	case missing:
 	case err != nil || t.schemaMode != recreateSchema:
-		return err
+		return false, err
 	default:
 		if _, err := conn.Exec(ctx, "DROP TABLE "+t.database.dialect.Table(t.name)); err != nil {
-			return err
+			return false, err
 		}
 	}
-	return conn.Create(ctx, t.name, t.definition, t.tableOptions)
+	return true, conn.Create(ctx, t.name, t.definition, t.tableOptions)
 }
 
 func (t *target) applyDataMode(ctx context.Context, conn dialect.Conn) (err error) {

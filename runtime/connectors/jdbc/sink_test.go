@@ -51,6 +51,42 @@ func TestSaveModes(t *testing.T) {
 	}
 }
 
+func TestSaveModesAfterAFailureBeforeTheFirstCheckpoint(t *testing.T) {
+	t.Parallel()
+	const logged = `data_save_mode = CUSTOM_PROCESSING, custom_sql = "INSERT INTO t (id) VALUES (0)"`
+	const repair = "DROP TRIGGER picky"
+	for _, c := range []struct {
+		options, repair string
+		want            []string
+	}{
+		{"data_save_mode = ERROR_WHEN_DATA_EXISTS", repair, []string{"1", "1", "2"}},
+		{"data_save_mode = DROP_DATA", repair, []string{"1", "2"}},
+		{logged, repair, []string{"0", "1", "1", "2"}},
+		{logged, "DROP TABLE t", []string{"0", "1", "2"}},
+	} {
+		origin := newFile(t, "CREATE TABLE t (id INT); INSERT INTO t VALUES (1), (2)")
+		target := newFile(t, `CREATE TABLE t (id INT);
+			CREATE TRIGGER picky BEFORE INSERT ON t WHEN new.id = 2 BEGIN SELECT raise(ABORT, 'no twos'); END`)
+		// At this rate each batch has one row.
+		job := "env { job.retry.times = 0, checkpoint.interval = 3600000, read_limit.rows_per_second = 20 }\n" +
+			origin.source("table_path = t") + target.sink("is_exactly_once = false, batch_size = 1, "+c.options)
+		dir := t.TempDir()
+		require.ErrorContains(t, runIn(t, dir, job).Err, "no twos", c.options)
+		require.Contains(t, target.rows("t", "id"), "1")
+		target.exec(c.repair)
+		require.NoError(t, runIn(t, dir, job).Err, c.options)
+		assert.Equal(t, c.want, target.rows("t", "id"), c.options)
+	}
+}
+
+func TestSQLiteChecksForeignKeysOnlyIfAsked(t *testing.T) {
+	t.Parallel()
+	f := newFile(t, "CREATE TABLE parent (id INT PRIMARY KEY); CREATE TABLE t (id INT REFERENCES parent, v TEXT)")
+	err := run(t, changes("INSERT 9 orphan")+f.sink("table = t, properties { foreign_keys = ON }"))
+	require.ErrorContains(t, err, "FOREIGN KEY")
+	require.NoError(t, run(t, changes("INSERT 9 orphan")+f.sink("table = t")))
+}
+
 func TestChangesAreAppliedByKey(t *testing.T) {
 	t.Parallel()
 	source := changes("UPDATE_BEFORE 1 a", "UPDATE_AFTER 2 a", "DELETE 3 c", "INSERT 3 again", "INSERT 4 d",
