@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/culvert/culvert/checks/internal/certificates"
 	"github.com/culvert/culvert/checks/internal/etcd"
 )
 
@@ -43,7 +44,7 @@ func TestWrongCredentialsAreRefusedClearly(t *testing.T) {
 	const wrongPassword = "not-the-s3cret"
 	s := newSecureSite(t)
 	require.NoError(t, s.write("wrong-password", wrongPassword))
-	strangers, err := etcd.NewCertificates(s.Dir)
+	strangers, err := certificates.New(s.Dir)
 	require.NoError(t, err)
 	key, err := os.ReadFile(strangers.Client.Key)
 	require.NoError(t, err)

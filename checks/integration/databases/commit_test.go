@@ -240,6 +240,23 @@ func TestACommitWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 	})
 }
 
+func TestMaxRetriesRepeatsAFlushWhoseReplyIsLost(t *testing.T) {
+	for retries, want := range []string{"10|10", "20|10"} {
+		d := newDatabase(t, postgres)
+		var armed atomic.Bool
+		relay := loseCommitReply(t, postgres, &armed)
+		url := strings.Replace(postgres.URL(d.name), fmt.Sprint(postgres.Port), fmt.Sprint(relay), 1)
+		r := newRig(d, "url", url, "is_exactly_once", "false", "max_retries", fmt.Sprint(retries))
+		require.NoError(t, r.committer(1, vfs.Local()).SetUp(t.Context(), []int{0}))
+		writer := r.writer(0)
+		require.NoError(t, writer.Write(t.Context(), paddedRows(0, 10)))
+		armed.Store(true)
+		err := writer.(connector.Flusher).Flush(t.Context())
+		assert.Equal(t, retries == 0, err != nil, err)
+		assert.Equal(t, want, count(d))
+	}
+}
+
 func TestARefusalOnOneConnectionPublishesNothingOnAny(t *testing.T) {
 	onEachServer(t, func(t *testing.T, server *databases.Server) {
 		constraints := []string{"CHECK (n < 3500)", "UNIQUE"}

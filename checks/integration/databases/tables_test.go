@@ -145,6 +145,27 @@ func TestAMissingDatabaseIsMadeAndTheSummaryListsWhatWasLeftBehind(t *testing.T)
 	})
 }
 
+func TestASequenceGoesOnOrElseIsListed(t *testing.T) {
+	fromPostgres := newDatabase(t, postgres,
+		"CREATE TABLE t (id serial PRIMARY KEY, extra serial); INSERT INTO t DEFAULT VALUES")
+	target := newDatabase(t, mariadb)
+	sqlite := fmt.Sprintf("sink { Jdbc { url = %q, generate_sink_sql = true } }", "jdbc:sqlite:"+t.TempDir()+"/t.db")
+	for _, sink := range []string{target.sink(""), sqlite} {
+		notes := mustRun(t, plainEnv+fromPostgres.everyTable()+sink).Notes
+		require.Len(t, notes, 1)
+		assert.Regexp(t, `\.t: the sequence of column extra$`, notes[0])
+	}
+	target.exec("INSERT INTO t (extra) VALUES (0)")
+	assert.Equal(t, []string{"1", "2"}, target.rows("SELECT id FROM t"))
+	assert.Empty(t, mustRun(t, plainEnv+fromPostgres.everyTable()+newDatabase(t, postgres).sink("")).Notes)
+
+	// PostgreSQL has no integer that wide.
+	fromMariaDB := newDatabase(t, mariadb, "CREATE TABLE t (id bigint unsigned AUTO_INCREMENT PRIMARY KEY)")
+	notes := mustRun(t, plainEnv+fromMariaDB.everyTable()+newDatabase(t, postgres).sink("")).Notes
+	require.Len(t, notes, 1)
+	assert.Contains(t, notes[0], "the sequence of column id")
+}
+
 func TestExactlyOnceNeedsTheMarkerTable(t *testing.T) {
 	onEachServer(t, func(t *testing.T, server *databases.Server) {
 		target := newDatabase(t, server, "CREATE TABLE t (n int)")

@@ -1,4 +1,5 @@
-package etcd
+// Package certificates makes the PEM files that the checks need to speak TLS on loopback.
+package certificates
 
 import (
 	"crypto/ecdsa"
@@ -14,9 +15,9 @@ import (
 	"time"
 )
 
-// Certificates names the PEM files of an authority, and of a server on 127.0.0.1 and a client that it vouches for.
+// Files names the PEM files of an authority, and of a server on 127.0.0.1 and a client that it vouches for.
 // The client's name is not that of a user, so its certificate does not stand in for a password.
-type Certificates struct {
+type Files struct {
 	Authority      string
 	Server, Client KeyPair
 }
@@ -30,15 +31,15 @@ type identity struct {
 	key         *ecdsa.PrivateKey
 }
 
-// NewCertificates makes a new authority in dir.
-func NewCertificates(dir string) (*Certificates, error) {
+// New makes a new authority in dir.
+func New(dir string) (*Files, error) {
 	authority, err := issue(dir, "authority", nil)
 	if err != nil {
 		return nil, err
 	}
 	server, serverErr := issue(dir, "server", &authority)
 	client, clientErr := issue(dir, "client", &authority)
-	return &Certificates{authority.files.Cert, server.files, client.files}, errors.Join(serverErr, clientErr)
+	return &Files{authority.files.Cert, server.files, client.files}, errors.Join(serverErr, clientErr)
 }
 
 // issue makes an authority if it is given none.

@@ -33,9 +33,13 @@ func StartMariaDB() (*Server, error) {
 				program, err = exec.LookPath("/usr/sbin/mariadbd")
 			}
 			// The character set is that of Debian's configuration file.
-			return s.command(program, "--no-defaults", "--datadir="+s.path("data"), "--tmpdir="+s.dir,
+			cmd := s.command(program, "--no-defaults", "--datadir="+s.path("data"), "--tmpdir="+s.dir,
 				"--socket="+s.path("socket"), "--bind-address="+host, "--port="+strconv.Itoa(s.Port),
-				"--skip-name-resolve", "--character-set-server=utf8mb4", "--init-file="+s.path("account.sql")), err
+				"--skip-name-resolve", "--character-set-server=utf8mb4", "--init-file="+s.path("account.sql"))
+			if s.offered != nil {
+				cmd.Args = append(cmd.Args, "--ssl-cert="+s.offered.Cert, "--ssl-key="+s.offered.Key)
+			}
+			return cmd, err
 		},
 		dataSource: func(s *Server, database string) string {
 			return fmt.Sprintf("%s:%s@tcp(%s:%d)/%s?multiStatements=true&time_zone=%%27%%2B00:00%%27",

@@ -30,6 +30,9 @@ func StartPostgres() (*Server, error) {
 				// Recovery would otherwise start by syncing each of many thousand files.
 				args = append(args, "-c", "recovery_init_sync_method=syncfs")
 			}
+			if s.offered != nil {
+				args = append(args, "--ssl=on", "--ssl_cert_file="+s.offered.Cert, "--ssl_key_file="+s.offered.Key)
+			}
 			return s.command(postgresProgram("postgres"), args...), nil
 		},
 		dataSource: func(s *Server, database string) string {

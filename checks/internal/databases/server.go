@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/culvert/culvert/checks/internal/certificates"
 	"github.com/culvert/culvert/checks/internal/child"
 	"github.com/culvert/culvert/checks/internal/port"
 )
@@ -34,6 +35,8 @@ type Server struct {
 	// owner runs the server in root's place, which PostgreSQL refuses.
 	owner   *syscall.Credential
 	process *child.Process
+	// offered is nil unless the server speaks TLS.
+	offered *certificates.KeyPair
 }
 
 // kind is what differs between the servers.
@@ -112,6 +115,19 @@ func (s *Server) Restart() error {
 	}
 	defer db.Close()
 	return s.process.Await(db.PingContext)
+}
+
+// OfferTLS restarts the server with a certificate for 127.0.0.1, and returns the file of its authority.
+func (s *Server) OfferTLS() (authority string, err error) {
+	files, err := certificates.New(s.dir)
+	if err != nil {
+		return "", err
+	}
+	if s.offered = &files.Server; s.owner != nil {
+		uid, gid := int(s.owner.Uid), int(s.owner.Gid)
+		err = errors.Join(os.Chown(s.offered.Cert, uid, gid), os.Chown(s.offered.Key, uid, gid))
+	}
+	return files.Authority, errors.Join(err, s.Restart())
 }
 
 // Crash ends the server at once, so that it must recover from its log.

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
+	"github.com/culvert/culvert/checks/internal/certificates"
 	"github.com/culvert/culvert/checks/internal/port"
 )
 
@@ -54,7 +55,7 @@ type Cluster struct {
 	// Endpoints has the host:port of each member.
 	Endpoints []string
 	// Certificates is set with [Options.TLS].
-	Certificates *Certificates
+	Certificates *certificates.Files
 	// Client may do anything.
 	Client *clientv3.Client
 
@@ -78,7 +79,7 @@ func Start(options Options) (*Cluster, error) {
 
 func (c *Cluster) start(options Options) (err error) {
 	if options.TLS {
-		if c.Certificates, err = NewCertificates(c.dir); err != nil {
+		if c.Certificates, err = certificates.New(c.dir); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"go.etcd.io/etcd/server/v3/embed"
 
+	"github.com/culvert/culvert/checks/internal/certificates"
 	"github.com/culvert/culvert/checks/internal/child"
 )
 
@@ -41,13 +42,13 @@ type member struct {
 	process      *child.Process
 }
 
-func (m *member) configure(peers string, certificates *Certificates) error {
+func (m *member) configure(peers string, files *certificates.Files) error {
 	scheme, security := "http", ""
-	if certificates != nil {
+	if files != nil {
 		scheme = "https"
 		security = fmt.Sprintf(
 			"client-transport-security: {client-cert-auth: true, trusted-ca-file: %q, cert-file: %q, key-file: %q}\n",
-			certificates.Authority, certificates.Server.Cert, certificates.Server.Key)
+			files.Authority, files.Server.Cert, files.Server.Key)
 	}
 	text := fmt.Sprintf(`name: %s
 data-dir: data

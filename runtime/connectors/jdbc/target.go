@@ -219,8 +219,11 @@ func (t *target) note() string {
 			omitted = append(omitted, "foreign key "+constraint.Name)
 		}
 	}
-	for _, column := range t.upstream.Columns {
-		if column.Default != nil && !column.AutoIncrement && !t.database.dialect.Repeats(t.upstream, column) {
+	for i, column := range t.upstream.Columns {
+		switch d := t.database.dialect; {
+		case column.AutoIncrement && !d.Counts(t.definition, t.definition.Columns[i]):
+			omitted = append(omitted, "the sequence of column "+column.Name)
+		case column.Default != nil && !column.AutoIncrement && !d.Repeats(t.upstream, column):
 			omitted = append(omitted, "the default of column "+column.Name)
 		}
 	}

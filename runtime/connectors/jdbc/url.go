@@ -51,6 +51,31 @@ var unsupportedParameters = []string{
 	"trustcertificatekeystoreurl", "clientcertificatekeystoreurl",
 }
 
+// switchParameters are on or off. The dialects find them as "true" or "false", however they were written.
+var switchParameters = []string{
+	"ssl", "useSSL", "requireSSL", "verifyServerCertificate", "trustServerCertificate",
+	"disableSslHostnameVerification", "allowMultiQueries", "tinyInt1isBit", "foreign_keys",
+}
+
+func settleSwitches(parameters map[string]string) error {
+	for _, name := range switchParameters {
+		key := strings.ToLower(name)
+		value, set := parameters[key]
+		if !set {
+			continue
+		}
+		switch strings.ToLower(strings.TrimSpace(value)) {
+		case "true", "yes", "on", "1", "":
+			parameters[key] = "true"
+		case "false", "no", "off", "0":
+			parameters[key] = "false"
+		default:
+			return fmt.Errorf("the parameter %s must be true or false", name)
+		}
+	}
+	return nil
+}
+
 // database is a database of some dialect, and the way into it.
 type database struct {
 	dialect *dialect.Dialect
@@ -100,7 +125,7 @@ func readDatabase(options *option.Set) (database, bool) {
 			urlOption.Errorf(options, "the parameter %s is not supported", key)
 		}
 	}
-	if err := d.dialect.Check(d.Endpoint); err != nil {
+	if err := errors.Join(settleSwitches(d.Parameters), d.dialect.Check(d.Endpoint)); err != nil {
 		urlOption.Errorf(options, "%w", err)
 		return d, false
 	}
@@ -121,7 +146,7 @@ func parseURL(text string) (d database, err error) {
 			return d, errors.New("a parameter has a % that starts no escape; write it as %25")
 		}
 	}
-	switch kind := strings.ToLower(parts[1]); kind {
+	switch d.Scheme = strings.ToLower(parts[1]); d.Scheme {
 	case "postgresql":
 		d.dialect = postgres.Dialect()
 		err = d.parseServer(location, "5432")
@@ -132,7 +157,8 @@ func parseURL(text string) (d database, err error) {
 		d.dialect = sqlite.Dialect()
 		err = d.parseFile(location)
 	default:
-		err = fmt.Errorf("%.20s is not supported; Culvert has drivers for postgresql, mysql, mariadb and sqlite", kind)
+		err = fmt.Errorf("%.20s is not supported; Culvert has drivers for postgresql, mysql, mariadb and sqlite",
+			d.Scheme)
 	}
 	return d, err
 }

@@ -30,6 +30,8 @@ type Dialect struct {
 	Classify func(error) Class
 	// Decode returns a vector of the one value, not null, that was encoded for a column of load.
 	Decode func(load *Load, column int, field []byte) row.Vector
+	// Counts reports whether a new table numbers its rows in a column that has [row.Column.AutoIncrement].
+	Counts func(*row.Table, row.Column) bool
 	// TableOptions lists the keys of table_options.
 	TableOptions []string
 
@@ -62,15 +64,16 @@ type Dialect struct {
 	StartLogSync string
 }
 
-// New completes a syntax with the functions that connect. They use the syntax, so its declaration cannot name them.
+// New completes a syntax with the functions that use it, and that its declaration therefore cannot name.
 // An endpoint passes the check if configure accepts it.
 func New[Config any](
 	syntax Dialect,
 	configure func(Endpoint) (Config, error),
 	connect func(context.Context, Endpoint) (Conn, error),
 	createDatabase func(ctx context.Context, endpoint Endpoint, via string) error,
+	counts func(*row.Table, row.Column) bool,
 ) *Dialect {
-	syntax.Connect, syntax.CreateDatabase = connect, createDatabase
+	syntax.Connect, syntax.CreateDatabase, syntax.Counts = connect, createDatabase, counts
 	syntax.Check = func(endpoint Endpoint) error {
 		_, err := configure(endpoint)
 		return err
@@ -80,6 +83,8 @@ func New[Config any](
 
 // Endpoint says where a database is and how to log in.
 type Endpoint struct {
+	// Scheme is what follows "jdbc:" in the URL, in lower case.
+	Scheme string
 	// Address is a list of host:port, or the path of a file. It holds no secret.
 	Address, Database string
 	User, Password    string

@@ -28,27 +28,41 @@ func configure(endpoint dialect.Endpoint) (*mysql.Config, error) {
 	if err := config.Apply(mysql.TinyInt1IsBool(false)); err != nil {
 		return nil, err
 	}
-	return config, configureTLS(config, given)
+	return config, configureTLS(config, cmp.Or(given["sslmode"], impliedMode(endpoint)), given["serversslcert"])
 }
 
-func configureTLS(config *mysql.Config, given map[string]string) error {
-	mode := "preferred"
+// impliedMode is the sslMode that the older parameters stand for. MariaDB's Java driver verifies under useSSL, and
+// MySQL's does not.
+func impliedMode(endpoint dialect.Endpoint) string {
+	given := endpoint.Parameters
+	on := func(key string) bool { return given[key] == "true" }
+	verifies := given["serversslcert"] != "" || endpoint.Scheme == "mariadb" && on("usessl")
 	switch {
 	case given["usessl"] == "false":
-		mode = "disabled"
-	case given["verifyservercertificate"] == "true":
-		mode = "verify_ca"
-	case given["usessl"] == "true" || given["requiressl"] == "true":
-		mode = "required"
+		return "disabled"
+	case verifies && !on("trustservercertificate"):
+		if on("disablesslhostnameverification") {
+			return "verify_ca"
+		}
+		return "verify_identity"
+	case on("verifyservercertificate"):
+		return "verify_ca"
+	case verifies || on("usessl") || on("requiressl"):
+		return "required"
+	default:
+		return "preferred"
 	}
+}
+
+func configureTLS(config *mysql.Config, mode, authorityFile string) error {
 	var roots *x509.CertPool
-	if name := given["serversslcert"]; name != "" {
-		pem, err := os.ReadFile(name)
+	if authorityFile != "" {
+		pem, err := os.ReadFile(authorityFile)
 		if roots = x509.NewCertPool(); err != nil || !roots.AppendCertsFromPEM(pem) {
 			return fmt.Errorf("serverSslCert: %w", cmp.Or(err, errors.New("the file holds no PEM certificate")))
 		}
 	}
-	switch strings.ToLower(strings.ReplaceAll(cmp.Or(given["sslmode"], mode), "-", "_")) {
+	switch strings.ToLower(strings.ReplaceAll(mode, "-", "_")) {
 	case "disabled", "disable":
 	case "preferred":
 		config.TLSConfig = "preferred"

@@ -20,7 +20,9 @@ var syntax = dialect.Dialect{
 }
 
 // Dialect returns the dialect.
-func Dialect() *dialect.Dialect { return dialect.New(syntax, configure, connect, createDatabase) }
+func Dialect() *dialect.Dialect {
+	return dialect.New(syntax, configure, connect, createDatabase, counts)
+}
 
 // settings makes the server refuse what it would otherwise cut to fit, keep a key of 0, and wait for a reader that a
 // slow sink holds back.

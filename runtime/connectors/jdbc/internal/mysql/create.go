@@ -100,7 +100,7 @@ func (d *design) declare(column row.Column) string {
 	if repeats && column.Default != nil {
 		sql += " DEFAULT " + *column.Default
 	}
-	if column.AutoIncrement && d.countedColumn() == column.Name {
+	if counts(d.table, column) {
 		sql += " AUTO_INCREMENT"
 	}
 	if column.Comment != "" {
@@ -109,18 +109,21 @@ func (d *design) declare(column row.Column) string {
 	return sql
 }
 
-// countedColumn returns the one column that may be AUTO_INCREMENT. It has to lead an index.
-func (d *design) countedColumn() string {
-	leaders := slices.Clone(d.table.PrimaryKey.Columns[:min(1, len(d.table.PrimaryKey.Columns))])
-	for _, index := range dialect.Indexes(d.table) {
+// counts holds for one column at most, which has to lead an index.
+func counts(table *row.Table, column row.Column) bool {
+	if !column.AutoIncrement {
+		return false
+	}
+	leaders := slices.Clone(table.PrimaryKey.Columns[:min(1, len(table.PrimaryKey.Columns))])
+	for _, index := range dialect.Indexes(table) {
 		leaders = append(leaders, index.Columns[0].Name)
 	}
 	for _, name := range leaders {
-		if i := d.table.Index(name); i >= 0 && d.table.Columns[i].AutoIncrement {
-			return name
+		if i := table.Index(name); i >= 0 && table.Columns[i].AutoIncrement {
+			return name == column.Name
 		}
 	}
-	return ""
+	return false
 }
 
 func (d *design) declareIndex(index row.Constraint) string {

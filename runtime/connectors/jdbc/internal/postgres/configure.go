@@ -29,7 +29,7 @@ func configure(endpoint dialect.Endpoint) (*pgconn.Config, error) {
 		"options": given["options"], "search_path": given["currentschema"], "client_encoding": "UTF8",
 		"application_name": "culvert",
 	}
-	if ssl, set := given["ssl"]; set && ssl != "false" && keywords["sslmode"] == "" {
+	if given["ssl"] == "true" && keywords["sslmode"] == "" {
 		keywords["sslmode"] = "verify-full"
 	}
 	keywords["target_session_attrs"] = map[string]string{

@@ -27,7 +27,9 @@ var syntax = dialect.Dialect{
 const startLogSync = "SELECT txid_current() WHERE pg_current_wal_insert_lsn() - pg_current_wal_flush_lsn() >= 1048576"
 
 // Dialect returns the dialect.
-func Dialect() *dialect.Dialect { return dialect.New(syntax, configure, connect, createDatabase) }
+func Dialect() *dialect.Dialect {
+	return dialect.New(syntax, configure, connect, createDatabase, counts)
+}
 
 // settings makes values read the same on every server, makes a commit durable, and has the server notice a client
 // that vanished while it held locks.

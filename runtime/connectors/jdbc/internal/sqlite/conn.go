@@ -28,7 +28,9 @@ var syntax = dialect.Dialect{
 }
 
 // Dialect returns the dialect.
-func Dialect() *dialect.Dialect { return dialect.New(syntax, sourceName, connect, createDatabase) }
+func Dialect() *dialect.Dialect {
+	return dialect.New(syntax, sourceName, connect, createDatabase, counts)
+}
 
 type conn struct{ sqldriver.Conn }
 
@@ -39,7 +41,7 @@ func sourceName(endpoint dialect.Endpoint) (string, error) {
 	}
 	// The default level does not sync the removal of the journal, which is what commits a transaction.
 	pragmas := []string{"busy_timeout(" + wait + ")", "synchronous(EXTRA)"}
-	if keys := endpoint.Parameters["foreign_keys"]; keys == "true" || keys == "on" {
+	if endpoint.Parameters["foreign_keys"] == "true" {
 		pragmas = append(pragmas, "foreign_keys(ON)")
 	}
 	query := url.Values{"mode": {"rw"}, "_pragma": pragmas}

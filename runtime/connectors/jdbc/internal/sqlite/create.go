@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/dialect"
@@ -54,6 +55,15 @@ func declare(table *row.Table, column row.Column) string {
 		sql += " NOT NULL"
 	}
 	return sql
+}
+
+// counts holds for a key that is the rowid under another name.
+func counts(table *row.Table, column row.Column) bool {
+	declared := typeName(column.Type)
+	if syntax.Repeats(table, column) {
+		declared = column.Declared
+	}
+	return strings.EqualFold(declared, "INTEGER") && slices.Equal(table.PrimaryKey.Columns, []string{column.Name})
 }
 
 func typeName(t row.Type) string {
