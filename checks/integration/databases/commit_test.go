@@ -181,8 +181,9 @@ func TestAWriterThatIsNearlyFullWaitsUntilALoadEnds(t *testing.T) {
 	}
 }
 
-// loseCommitReply relays connections to a server, and cuts one when the server answers the first COMMIT after arm.
-func loseCommitReply(t *testing.T, server *databases.Server, armed *atomic.Bool) (port int) {
+// loseCommitReply relays connections to a database, and cuts one when the server answers the first COMMIT after arm.
+func loseCommitReply(d *database, armed *atomic.Bool) (url string) {
+	t, server := d.t, d.server
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, listener.Close()) })
@@ -219,7 +220,8 @@ func loseCommitReply(t *testing.T, server *databases.Server, armed *atomic.Bool)
 			})
 		}
 	}()
-	return listener.Addr().(*net.TCPAddr).Port
+	port := listener.Addr().(*net.TCPAddr).Port
+	return strings.Replace(server.URL(d.name), fmt.Sprint(server.Port), fmt.Sprint(port), 1)
 }
 
 func TestACommitWhoseReplyIsLostIsNotRepeated(t *testing.T) {
@@ -227,9 +229,7 @@ func TestACommitWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 		for _, rows := range []int{10, 2000} { // The larger share is loaded over both connections.
 			d := newDatabase(t, server)
 			var armed atomic.Bool
-			relay := loseCommitReply(t, server, &armed)
-			url := strings.Replace(server.URL(d.name), fmt.Sprint(server.Port), fmt.Sprint(relay), 1)
-			r := newRig(d, "url", url)
+			r := newRig(d, "url", loseCommitReply(d, &armed))
 			committer := r.committer(1, vfs.Local())
 			commit := r.prepare(committer, rows, 0, rows)
 			armed.Store(true)
@@ -244,8 +244,7 @@ func TestMaxRetriesRepeatsAFlushWhoseReplyIsLost(t *testing.T) {
 	for retries, want := range []string{"10|10", "20|10"} {
 		d := newDatabase(t, postgres)
 		var armed atomic.Bool
-		relay := loseCommitReply(t, postgres, &armed)
-		url := strings.Replace(postgres.URL(d.name), fmt.Sprint(postgres.Port), fmt.Sprint(relay), 1)
+		url := loseCommitReply(d, &armed)
 		r := newRig(d, "url", url, "is_exactly_once", "false", "max_retries", fmt.Sprint(retries))
 		require.NoError(t, r.committer(1, vfs.Local()).SetUp(t.Context(), []int{0}))
 		writer := r.writer(0)

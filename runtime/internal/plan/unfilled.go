@@ -33,12 +33,14 @@ func (u unfilled) warnings(block *option.Value, specs []option.Spec) (warnings [
 		if s.info == nil || s.info.Template || s.info.Role == option.RoleIgnored {
 			continue
 		}
-		blocks := s.blocks()
-		for _, nested := range blocks {
-			warnings = append(warnings, u.warnings(nested, s.info.Nested)...)
+		if blocks := s.blocks(); len(blocks) > 0 {
+			for _, nested := range blocks {
+				warnings = append(warnings, u.warnings(nested, s.info.Nested)...)
+			}
+			continue
 		}
 		found := u.first(s.value)
-		if found == nil || len(blocks) > 0 {
+		if found == nil {
 			continue
 		}
 		name := u.names[found]

@@ -73,10 +73,10 @@ func (c *conn) Create(ctx context.Context, name dialect.Name, table *row.Table, 
 
 func (c *conn) declare(ctx context.Context, schema string, table *row.Table, column row.Column) (string, error) {
 	repeats := syntax.Repeats(table, column)
-	declaration := typeName(table, column)
+	declaration := declaredType(table, column)
 	if repeats {
 		var err error
-		if declaration, err = c.repeatType(ctx, schema, column.Declared); err != nil {
+		if declaration, err = c.repeatType(ctx, schema, declaration); err != nil {
 			return "", err
 		}
 	}
@@ -95,11 +95,14 @@ func (c *conn) declare(ctx context.Context, schema string, table *row.Table, col
 }
 
 func counts(table *row.Table, column row.Column) bool {
-	declared := typeName(table, column)
+	return column.AutoIncrement && serials[declaredType(table, column)] != ""
+}
+
+func declaredType(table *row.Table, column row.Column) string {
 	if syntax.Repeats(table, column) {
-		declared = column.Declared
+		return column.Declared
 	}
-	return column.AutoIncrement && serials[declared] != ""
+	return typeName(table, column)
 }
 
 // repeatType returns the name of a type that another PostgreSQL declared, and makes it first if it is an enum.

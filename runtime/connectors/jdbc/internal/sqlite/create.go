@@ -42,12 +42,11 @@ func (c *conn) Create(ctx context.Context, name dialect.Name, table *row.Table, 
 }
 
 func declare(table *row.Table, column row.Column) string {
-	sql := typeName(column.Type)
-	if syntax.Repeats(table, column) {
-		sql = column.Declared
-		if column.Default != nil && bareDefault.MatchString(*column.Default) {
+	sql := declaredType(table, column)
+	if syntax.Repeats(table, column) && column.Default != nil {
+		if bareDefault.MatchString(*column.Default) {
 			sql += " DEFAULT " + *column.Default
-		} else if column.Default != nil {
+		} else {
 			sql += " DEFAULT (" + *column.Default + ")"
 		}
 	}
@@ -59,11 +58,15 @@ func declare(table *row.Table, column row.Column) string {
 
 // counts holds for a key that is the rowid under another name.
 func counts(table *row.Table, column row.Column) bool {
-	declared := typeName(column.Type)
+	return strings.EqualFold(declaredType(table, column), "INTEGER") &&
+		slices.Equal(table.PrimaryKey.Columns, []string{column.Name})
+}
+
+func declaredType(table *row.Table, column row.Column) string {
 	if syntax.Repeats(table, column) {
-		declared = column.Declared
+		return column.Declared
 	}
-	return strings.EqualFold(declared, "INTEGER") && slices.Equal(table.PrimaryKey.Columns, []string{column.Name})
+	return typeName(column.Type)
 }
 
 func typeName(t row.Type) string {
