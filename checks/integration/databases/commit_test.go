@@ -181,8 +181,8 @@ func TestAWriterThatIsNearlyFullWaitsUntilALoadEnds(t *testing.T) {
 	}
 }
 
-// loseCommitReply relays connections to a database, and cuts one when the server answers the first COMMIT after arm.
-func loseCommitReply(d *database, armed *atomic.Bool) (url string) {
+// loseCommitReply relays connections to a database, and cuts one in place of each of the next replies to a COMMIT.
+func loseCommitReply(d *database, replies *atomic.Int32) (url string) {
 	t, server := d.t, d.server
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -215,7 +215,7 @@ func loseCommitReply(d *database, armed *atomic.Bool) (url string) {
 			go relay(upstream, client, func([]byte) bool { return !doomed.Load() })
 			go relay(client, upstream, func(request []byte) bool {
 				commits := bytes.HasSuffix(bytes.TrimSuffix(request, []byte{0}), []byte("COMMIT"))
-				doomed.Store(commits && armed.Swap(false))
+				doomed.Store(commits && replies.Add(-1) >= 0)
 				return true
 			})
 		}
@@ -228,28 +228,42 @@ func TestACommitWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 	onEachServer(t, func(t *testing.T, server *databases.Server) {
 		for _, rows := range []int{10, 2000} { // The larger share is loaded over both connections.
 			d := newDatabase(t, server)
-			var armed atomic.Bool
-			r := newRig(d, "url", loseCommitReply(d, &armed))
+			var replies atomic.Int32
+			r := newRig(d, "url", loseCommitReply(d, &replies))
 			committer := r.committer(1, vfs.Local())
 			commit := r.prepare(committer, rows, 0, rows)
-			armed.Store(true)
+			replies.Store(1)
 			require.NoError(t, committer.Commit(t.Context(), commit))
-			require.False(t, armed.Load())
+			require.LessOrEqual(t, replies.Load(), int32(0))
 			require.Equal(t, fmt.Sprintf("%d|%[1]d", 2*rows), count(d))
 		}
 	})
 }
 
+func TestMaxCommitAttemptsBoundsTheTriesOfACommit(t *testing.T) {
+	for attempts, succeeds := range map[string]bool{"1": false, "2": true} {
+		d := newDatabase(t, postgres)
+		var replies atomic.Int32
+		r := newRig(d, "url", loseCommitReply(d, &replies), "max_commit_attempts", attempts)
+		committer := r.committer(1, vfs.Local())
+		commit := r.prepare(committer, 10, 0)
+		replies.Store(2) // A failure on a connection that was already open does not count.
+		err := committer.Commit(t.Context(), commit)
+		assert.Equal(t, succeeds, err == nil, "%s attempts: %v", attempts, err)
+		assert.Equal(t, "10|10", count(d))
+	}
+}
+
 func TestMaxRetriesRepeatsAFlushWhoseReplyIsLost(t *testing.T) {
 	for retries, want := range []string{"10|10", "20|10"} {
 		d := newDatabase(t, postgres)
-		var armed atomic.Bool
-		url := loseCommitReply(d, &armed)
+		var replies atomic.Int32
+		url := loseCommitReply(d, &replies)
 		r := newRig(d, "url", url, "is_exactly_once", "false", "max_retries", fmt.Sprint(retries))
 		require.NoError(t, r.committer(1, vfs.Local()).SetUp(t.Context(), []int{0}))
 		writer := r.writer(0)
 		require.NoError(t, writer.Write(t.Context(), paddedRows(0, 10)))
-		armed.Store(true)
+		replies.Store(1)
 		err := writer.(connector.Flusher).Flush(t.Context())
 		assert.Equal(t, retries == 0, err != nil, err)
 		assert.Equal(t, want, count(d))

@@ -1,7 +1,9 @@
 package jdbc_test
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -75,6 +77,39 @@ func TestOneFileCanBeSourceAndSink(t *testing.T) {
 	f := newFile(t, "CREATE TABLE t AS SELECT n FROM "+numbers(9000))
 	require.NoError(t, run(t, f.source("table_path = t")+f.sink("table = u, is_exactly_once = false")))
 	assert.Equal(t, f.rows("t", "n"), f.rows("u", "n"))
+}
+
+func TestWithoutConcurrentReadATableIsOneSplit(t *testing.T) {
+	t.Parallel()
+	f := newFile(t, "CREATE TABLE t AS SELECT n FROM "+numbers(40))
+	splits := func(concurrent string) int {
+		options := jobfile.MustOptions(f.url() + "table_path = t, split.size = 10, enable_concurrent_read = " + concurrent)
+		source, err := jdbc.Source().New(t.Context(), connector.SourceConfig{Options: options, Parallelism: 2})
+		require.NoError(t, err)
+		enumerator, err := source.NewEnumerator(t.Context(), connector.Attempt{}, nil)
+		require.NoError(t, err)
+		defer enumerator.Close()
+		found, err := enumerator.Discover(t.Context())
+		require.NoError(t, err)
+		return len(found.Splits)
+	}
+	assert.Greater(t, splits("true"), 1)
+	assert.Equal(t, 1, splits("false"))
+}
+
+func TestASilentServerIsGivenUpAfterTheConnectionTimeout(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"postgresql", "mysql"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			ctx, cancel := context.WithTimeout(t.Context(), 29*time.Second) // The default would outlast it.
+			defer cancel()
+			options := jobfile.MustOptions(silentServer(t, kind) + "table_path = t, connection_check_timeout_sec = 1")
+			_, err := jdbc.Source().New(ctx, connector.SourceConfig{Options: options})
+			require.ErrorContains(t, err, "connect to")
+			assert.NoError(t, ctx.Err())
+		})
+	}
 }
 
 func TestSavedStateFollowsTheListOfTables(t *testing.T) {

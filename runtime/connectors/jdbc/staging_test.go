@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -28,8 +30,12 @@ type rig struct {
 }
 
 func newRig(t *testing.T, f *file, scratch string, epoch uint64, timedFlush bool, names ...string) *rig {
+	return newRigWith(t, f.url()+"staging_limit_mb = 1", scratch, epoch, timedFlush, names...)
+}
+
+func newRigWith(t *testing.T, settings, scratch string, epoch uint64, timedFlush bool, names ...string) *rig {
 	r, ctx := &rig{t: t}, t.Context()
-	options := jobfile.MustOptions(f.url() + "generate_sink_sql = true, staging_limit_mb = 1")
+	options := jobfile.MustOptions(settings + ", generate_sink_sql = true")
 	config := connector.SinkConfig{Options: options, TimedFlush: timedFlush, Log: slog.Default()}
 	var indexes []int
 	for i, name := range names {
@@ -209,4 +215,17 @@ func TestATimedFlushDeliversRowsBetweenCheckpoints(t *testing.T) {
 	assert.Nil(t, r.prepare(0, 1).Data)
 	assert.Equal(t, []string{"'value'"}, f.rows("a", "v"))
 	assert.NotImplements(t, (*connector.Flusher)(nil), newRig(t, f, t.TempDir(), 1, false, "a").writers[0])
+}
+
+func TestARowThatComesAfterTheBatchIntervalCausesAFlush(t *testing.T) {
+	t.Parallel()
+	f := newFile(t, "")
+	synctest.Test(t, func(t *testing.T) {
+		r := newRigWith(t, f.url()+"batch_interval_ms = 5000", t.TempDir(), 1, true, "a")
+		for _, delivered := range []int{0, 0, 3, 3, 5} {
+			r.write(0, "value")
+			assert.Len(t, f.rows("a", "v"), delivered)
+			time.Sleep(3 * time.Second)
+		}
+	})
 }
