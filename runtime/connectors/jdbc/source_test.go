@@ -79,22 +79,29 @@ func TestOneFileCanBeSourceAndSink(t *testing.T) {
 	assert.Equal(t, f.rows("t", "n"), f.rows("u", "n"))
 }
 
+// discover plans a source, and returns all that it finds beyond a saved state.
+func (f *file) discover(options string, parallelism int, state []byte) connector.Discovery {
+	f.t.Helper()
+	ctx := f.t.Context()
+	source, err := jdbc.Source().New(ctx, connector.SourceConfig{
+		Options: jobfile.MustOptions(f.url() + options), Parallelism: parallelism,
+	})
+	require.NoError(f.t, err)
+	enumerator, err := source.NewEnumerator(ctx, connector.Attempt{}, state)
+	require.NoError(f.t, err)
+	defer enumerator.Close()
+	found, err := enumerator.Discover(ctx)
+	require.NoError(f.t, err)
+	require.True(f.t, found.Done)
+	return found
+}
+
 func TestWithoutConcurrentReadATableIsOneSplit(t *testing.T) {
 	t.Parallel()
 	f := newFile(t, "CREATE TABLE t AS SELECT n FROM "+numbers(40))
-	splits := func(concurrent string) int {
-		options := jobfile.MustOptions(f.url() + "table_path = t, split.size = 10, enable_concurrent_read = " + concurrent)
-		source, err := jdbc.Source().New(t.Context(), connector.SourceConfig{Options: options, Parallelism: 2})
-		require.NoError(t, err)
-		enumerator, err := source.NewEnumerator(t.Context(), connector.Attempt{}, nil)
-		require.NoError(t, err)
-		defer enumerator.Close()
-		found, err := enumerator.Discover(t.Context())
-		require.NoError(t, err)
-		return len(found.Splits)
-	}
-	assert.Greater(t, splits("true"), 1)
-	assert.Equal(t, 1, splits("false"))
+	const options = "table_path = t, split.size = 10, enable_concurrent_read = "
+	assert.Greater(t, len(f.discover(options+"true", 2, nil).Splits), 1)
+	assert.Len(t, f.discover(options+"false", 2, nil).Splits, 1)
 }
 
 func TestASilentServerIsGivenUpAfterTheConnectionTimeout(t *testing.T) {
@@ -117,16 +124,7 @@ func TestSavedStateFollowsTheListOfTables(t *testing.T) {
 	f := newFile(t, "CREATE TABLE a (n INT); CREATE TABLE b (n INT); CREATE TABLE c (n INT)")
 	var state []byte
 	discover := func(list string) (tables []string) {
-		source, err := jdbc.Source().New(t.Context(), connector.SourceConfig{
-			Options: jobfile.MustOptions(f.url() + "table_list = [" + list + "]"),
-		})
-		require.NoError(t, err)
-		enumerator, err := source.NewEnumerator(t.Context(), connector.Attempt{}, state)
-		require.NoError(t, err)
-		defer enumerator.Close()
-		found, err := enumerator.Discover(t.Context())
-		require.NoError(t, err)
-		require.True(t, found.Done)
+		found := f.discover("table_list = ["+list+"]", 0, state)
 		for _, split := range found.Splits {
 			tables = append(tables, split.Table)
 		}
