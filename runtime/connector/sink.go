@@ -36,6 +36,8 @@ type SinkInfo struct {
 	Keys [][]int
 	// LastCheckpointOnly turns periodic checkpoints off in the sink's pipeline, for output that cannot be cut in parts.
 	LastCheckpointOnly bool
+	// Writes lists the places that the sink changes.
+	Writes []Output
 	// Notes are shown in the closing summary.
 	Notes []string
 }
@@ -120,13 +122,10 @@ type Prepared struct {
 	Epoch      uint64
 	Queue      int
 	Checkpoint uint64
+	// Follows is the [Published] checkpoint of this target and queue before the commit, or 0 if none is known. A target
+	// that has not reached it has gone back in time.
+	Follows uint64
 	// Rows is how many rows the writer was given for it.
 	Rows int64
 	Data []byte
-}
-
-// Finisher is a [Committer] with work to do when the input has ended and all of it is committed.
-type Finisher interface {
-	// Finish gets the number of rows of each target over the whole run. It may be repeated after a crash.
-	Finish(ctx context.Context, rows []int64) error
 }

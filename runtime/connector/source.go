@@ -22,6 +22,8 @@ type SourceInfo struct {
 	// Failed lists the tables that were asked for and could not be described. The job's failure policy decides
 	// whether it runs without them.
 	Failed []FailedTable
+	// Reads lists the places that the rows come from.
+	Reads []Input
 	// Unbounded is set when the input has no end. A batch job refuses such a source.
 	Unbounded bool
 	// Multiplexed is set when a reader reads all its splits side by side, as with partitions of a log. Splits are then

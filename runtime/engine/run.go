@@ -136,8 +136,11 @@ func (r *Run) runPipelines() (Status, error) {
 	}
 	running.Wait()
 	end := manager.Conclude(ends)
-	if errors.Is(end.Err, connector.ErrTargetAhead) {
+	switch {
+	case errors.Is(end.Err, connector.ErrTargetAhead):
 		end.Err = connector.Mark(end.Err, ErrMismatch)
+	case errors.Is(end.Err, connector.ErrUnsafe):
+		end.Err = connector.Mark(end.Err, ErrBadJob)
 	}
 	return Status(end.Status), end.Err
 }

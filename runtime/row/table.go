@@ -24,7 +24,10 @@ type Table struct {
 	Columns     []Column
 	PrimaryKey  Key
 	Constraints []Constraint
-	Comment     string
+	// KeysUnproven is set when different rows may have one key, as after a union or a transform that changes a key's
+	// values. The keys still say which row an update or a delete means, but an inserted row must replace no other.
+	KeysUnproven bool
+	Comment      string
 	// Omitted lists, in words, what the source's table has and this description cannot carry, such as a foreign key.
 	Omitted []string
 }
