@@ -19,6 +19,9 @@ type Conn interface {
 	Begin(ctx context.Context, impatient bool) error
 	Close()
 
+	// Identity is the same for one server or file under any address, and differs between them. It needs no right.
+	// It holds while a job is planned, and is not for storing.
+	Identity(ctx context.Context) (string, error)
 	// DefaultSchema returns the schema of a table that is named without one.
 	DefaultSchema(ctx context.Context) (string, error)
 	// List returns the tables and views of a schema, sorted by name.

@@ -7,13 +7,6 @@ import (
 	"github.com/culvert/culvert/runtime/row"
 )
 
-// Listed is an entry of a schema.
-type Listed struct {
-	Table string
-	// PartitionOf is the table of the same schema that holds this one's rows too, if any.
-	PartitionOf string
-}
-
 // Relation describes a table, a view or the result of a query.
 type Relation struct {
 	Columns     []Column

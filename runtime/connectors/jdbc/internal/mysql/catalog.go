@@ -46,16 +46,6 @@ const (
 
 func (c *conn) DefaultSchema(context.Context) (string, error) { return c.database, nil }
 
-func (c *conn) List(ctx context.Context, schema string) ([]dialect.Listed, error) {
-	rows, err := c.Texts(ctx, `SELECT TABLE_NAME FROM information_schema.TABLES
-		WHERE TABLE_SCHEMA = ? AND TABLE_TYPE <> 'SEQUENCE' ORDER BY CAST(TABLE_NAME AS BINARY)`, dialect.Text(schema))
-	listed := make([]dialect.Listed, len(rows))
-	for i, r := range rows {
-		listed[i].Table = r[0]
-	}
-	return listed, err
-}
-
 func (c *conn) Describe(ctx context.Context, name dialect.Name) (*dialect.Relation, error) {
 	var err error
 	ask := c.Inquiry(ctx, &err, dialect.Text(name.Schema), dialect.Text(name.Table))

@@ -59,12 +59,6 @@ const omittedQuery = `SELECT CASE contype WHEN 'f' THEN 'foreign key ' ELSE 'che
 FROM pg_constraint WHERE conrelid = $1 AND contype IN ('f', 'c')
 UNION ALL SELECT 'trigger ' || tgname FROM pg_trigger WHERE tgrelid = $1 AND NOT tgisinternal ORDER BY 1`
 
-// A partition's pages are numbered from 0 like any table's, so a range of addresses spans them all.
-const pagesQuery = `WITH RECURSIVE family (oid) AS (
-	SELECT $1::regclass::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
-) SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int,
-	md5(string_agg(coalesce(pg_relation_filenode(oid), 0)::text, ',' ORDER BY oid)) FROM family`
-
 // lookUp is Texts for a query of the catalog that runs again and again. Planning one takes longer than running it, so
 // it is prepared once for each connection.
 func (c *conn) lookUp(ctx context.Context, sql string, arguments ...string) ([][]string, error) {
@@ -90,18 +84,6 @@ func (c *conn) DefaultSchema(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return rows[0][0], nil
-}
-
-func (c *conn) List(ctx context.Context, schema string) ([]dialect.Listed, error) {
-	rows, err := c.Texts(ctx, `SELECT c.relname, (SELECT p.relname FROM pg_class p
-			WHERE c.relispartition AND p.oid = pg_partition_root(c.oid) AND p.relnamespace = c.relnamespace)
-		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-		WHERE n.nspname = $1 AND c.relkind IN ('r', 'p', 'm', 'v', 'f') ORDER BY 1`, dialect.Text(schema))
-	listed := make([]dialect.Listed, len(rows))
-	for i, r := range rows {
-		listed[i] = dialect.Listed{Table: r[0], PartitionOf: r[1]}
-	}
-	return listed, err
 }
 
 func (c *conn) Describe(ctx context.Context, name dialect.Name) (*dialect.Relation, error) {
@@ -238,16 +220,6 @@ func (c *conn) DescribeQuery(ctx context.Context, sql string) (*dialect.Relation
 	}
 	return relation, err
 }
-
-func (c *conn) Pages(ctx context.Context, name dialect.Name) (int64, string, error) {
-	rows, err := c.lookUp(ctx, pagesQuery, syntax.Table(name))
-	if err != nil {
-		return 0, "", err
-	}
-	return dialect.Number(rows[0][0]), rows[0][1], nil
-}
-
-func (c *conn) PageStart(page int64) dialect.Value { return dialect.Text(fmt.Sprintf("(%d,0)", page)) }
 
 func (c *conn) Obstacle(ctx context.Context, marker dialect.Name, _ string, _ []string) (string, error) {
 	rows, err := c.Texts(ctx, `SELECT CASE WHEN c.oid IS NULL THEN has_schema_privilege(n.oid, 'CREATE')

@@ -31,16 +31,6 @@ const codeNumeric = 1
 
 func (c *conn) DefaultSchema(context.Context) (string, error) { return Schema, nil }
 
-func (c *conn) List(ctx context.Context, _ string) ([]dialect.Listed, error) {
-	rows, err := c.Texts(ctx, `SELECT name FROM pragma_table_list
-		WHERE schema = 'main' AND type <> 'shadow' AND name NOT GLOB 'sqlite_*' ORDER BY name`)
-	listed := make([]dialect.Listed, len(rows))
-	for i, r := range rows {
-		listed[i].Table = r[0]
-	}
-	return listed, err
-}
-
 func (c *conn) Describe(ctx context.Context, name dialect.Name) (*dialect.Relation, error) {
 	var err error
 	ask := c.Inquiry(ctx, &err, dialect.Text(name.Table))

@@ -32,7 +32,10 @@ func Dialect() *dialect.Dialect {
 	return dialect.New(syntax, sourceName, connect, createDatabase, counts)
 }
 
-type conn struct{ sqldriver.Conn }
+type conn struct {
+	sqldriver.Conn
+	path string
+}
 
 func sourceName(endpoint dialect.Endpoint) (string, error) {
 	wait := cmp.Or(endpoint.Parameters["busy_timeout"], "60000")
@@ -60,7 +63,10 @@ func connect(_ context.Context, endpoint dialect.Endpoint) (dialect.Conn, error)
 	if err != nil {
 		return nil, err
 	}
-	return &conn{sqldriver.Conn{Driver: opened.(sqldriver.Driver), Syntax: &syntax, RowsPerStatement: 32}}, nil
+	return &conn{
+		Conn: sqldriver.Conn{Driver: opened.(sqldriver.Driver), Syntax: &syntax, RowsPerStatement: 32},
+		path: endpoint.Address,
+	}, nil
 }
 
 // createDatabase makes an empty file, which is an empty database.
