@@ -15,6 +15,9 @@ type Replacer interface {
 	// another target shares has to wait for that one. Replace may be repeated, after a crash or with more targets. Under
 	// shards one committer is asked for all, so what they share must follow from the run and the destination alone.
 	Replace(ctx context.Context, targets []int) error
+	// Discard is called after Sweep when the run is given up for a fresh one. It removes the rows that still wait out of
+	// sight, and leaves the old ones. Under shards it is called for each.
+	Discard(ctx context.Context) error
 }
 
 // Auditor is a [Committer] that can tell whether its target still has what was committed to it.

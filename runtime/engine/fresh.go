@@ -9,11 +9,9 @@ import (
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/internal/checkpoint"
 	"github.com/culvert/culvert/runtime/internal/deadletter"
-	"github.com/culvert/culvert/runtime/internal/panics"
 	"github.com/culvert/culvert/runtime/internal/plan"
 	"github.com/culvert/culvert/runtime/internal/runs"
 	"github.com/culvert/culvert/runtime/internal/sink"
-	"github.com/culvert/culvert/runtime/internal/task"
 )
 
 func anyStored(overviews []checkpoint.Overview) bool {
@@ -76,15 +74,14 @@ func (r *Run) settlePipeline(ctx context.Context, id int) (rows int64, err error
 	config := p.committerConfig(restoration{journal: journal, checkpoint: restored}, r.unchangedSinks(id), func() {})
 	// The new run starts the sources from the beginning, so their origins must not move on.
 	config.Origins = nil
-	committer := sink.NewCommitter(config)
-	scope := task.NewScope(func(error) {})
-	err = panics.Catch(func() error { return committer.Recover(ctx) })
-	if restored.ID == 0 && errors.Is(err, connector.ErrTargetAhead) {
-		// Another state directory made those commits. This one has nothing pending, and nothing of its own to sweep.
-		err = nil
-	}
-	closeErr := scope.Close(p.path(journal.Epoch)+"/settle", r.observer, err, nil, committer.Resources())
-	return rows, errors.Join(err, closeErr)
+	return rows, p.withCommitter(config, "settle", func(committer *sink.Committer) error {
+		err := committer.Discard(ctx)
+		if restored.ID == 0 && errors.Is(err, connector.ErrTargetAhead) {
+			// Another state directory made those commits. This one has nothing pending, and nothing of its own to sweep.
+			return nil
+		}
+		return err
+	})
 }
 
 // unchangedSinks returns the sinks of a pipeline that still write where the saved run's did.

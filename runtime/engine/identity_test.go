@@ -40,9 +40,13 @@ func TestFinishedJobWithoutIDRunsAnew(t *testing.T) {
 func TestCrashAfterThePipelineFinishedRepeatsNothing(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.crashAt("close committer", 1, job{})
-		opened := w.count("new committer")
+		work := func() []int {
+			return []int{w.count("commit"), w.count("sweep"), w.count("setup"), w.count("finish"), w.count("new session")}
+		}
+		done := work()
+		assert.NotContains(t, done, 0)
 		assert.EqualValues(t, 120, w.finish(job{}).RowsCommitted)
-		assert.Equal(t, opened, w.count("new committer"))
+		assert.Equal(t, done, work())
 		w.requireAll("t")
 	})
 }

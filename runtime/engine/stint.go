@@ -96,7 +96,7 @@ func (s *stint) Attempt(from restoration) func(context.Context) (lifecycle.Attem
 	s.latest.Store(a)
 	return func(ctx context.Context) (lifecycle.AttemptOutcome, error) {
 		if s.isComplete(from) {
-			return lifecycle.AttemptFinished, nil
+			return lifecycle.AttemptFinished, s.audit(ctx, from)
 		}
 		var end coordinator.State
 		err := s.handle.Process(func() (err error) {

@@ -93,7 +93,9 @@ type SinkState struct {
 	SetUp []string `json:"set_up,omitempty"`
 	// Committed counts what each table has committed, not including what is in Prepared.
 	Committed map[string]Amount `json:"committed,omitempty"`
-	Prepared  []Prepared        `json:"prepared,omitempty"`
+	// Published has, by table and queue, the last checkpoint whose rows are counted in Committed.
+	Published map[string]map[int]uint64 `json:"published,omitempty"`
+	Prepared  []Prepared                `json:"prepared,omitempty"`
 }
 
 // Amount is some rows, and the bytes that they took in memory.
@@ -135,7 +137,7 @@ func assemble(barrier Barrier, snapshots []State, isolated []Isolation) Checkpoi
 			sink.SetUp = append(sink.SetUp, part.SetUp...)
 			sink.Prepared = append(sink.Prepared, part.Prepared...)
 			if part.Committed != nil {
-				sink.Committed = part.Committed
+				sink.Committed, sink.Published = part.Committed, part.Published
 			}
 			c.Sinks[key] = sink
 		}
@@ -189,7 +191,7 @@ func (c Checkpoint) Rewind(tables map[string]bool) Checkpoint {
 func (c Checkpoint) Settle(failed func(sink, table string) bool) Checkpoint {
 	isolated := c.IsolatedTables()
 	c.Sinks = mapValues(c.Sinks, func(key string, sink SinkState) SinkState {
-		settled := SinkState{SetUp: sink.SetUp, Committed: map[string]Amount{}}
+		settled := SinkState{SetUp: sink.SetUp, Committed: map[string]Amount{}, Published: maps.Clone(sink.Published)}
 		maps.Copy(settled.Committed, sink.Committed)
 		for _, prepared := range sink.Prepared {
 			if isolated[prepared.Table] || failed != nil && failed(key, prepared.Table) {
@@ -197,11 +199,25 @@ func (c Checkpoint) Settle(failed func(sink, table string) bool) Checkpoint {
 				settled.Prepared = append(settled.Prepared, prepared)
 			} else {
 				settled.Committed[prepared.Table] = settled.Committed[prepared.Table].Plus(prepared.Amount)
+				settled.notePublished(prepared)
 			}
 		}
 		return settled
 	})
 	return c
+}
+
+// notePublished replaces the table's entry, since earlier states share it.
+func (s *SinkState) notePublished(p Prepared) {
+	if len(p.Data) == 0 {
+		return
+	}
+	if s.Published == nil {
+		s.Published = map[string]map[int]uint64{}
+	}
+	queues := map[int]uint64{}
+	maps.Copy(queues, s.Published[p.Table])
+	queues[p.Queue], s.Published[p.Table] = p.Checkpoint, queues
 }
 
 // Retain drops all state of tables that have left the job, apart from commits that they are still owed.
@@ -221,6 +237,8 @@ func (c Checkpoint) Retain(inSource func(source, table string) bool, inPipeline 
 		sink.SetUp = without(sink.SetUp, removed)
 		sink.Committed = maps.Clone(sink.Committed)
 		maps.DeleteFunc(sink.Committed, func(table string, _ Amount) bool { return removed(table) })
+		sink.Published = maps.Clone(sink.Published)
+		maps.DeleteFunc(sink.Published, func(table string, _ map[int]uint64) bool { return removed(table) })
 		sink.Prepared = without(sink.Prepared, func(p Prepared) bool { return removed(p.Table) && isolated[p.Table] })
 		return sink
 	})

@@ -19,8 +19,9 @@ const (
 // is done and then looks at the rest, so at least one finds them all done. That one counts as finished only after the
 // call, so it repeats the call after a crash.
 func (c *committer) Finish(ctx context.Context, rows []int64) error {
-	finisher, ok := c.own.(connector.Finisher)
-	if !ok {
+	replacer, replaces := c.own.(connector.Replacer)
+	finisher, finishes := c.own.(connector.Finisher)
+	if !replaces && !finishes {
 		return nil
 	}
 	// A shard that has left a table behind has more rows to come.
@@ -38,7 +39,27 @@ func (c *committer) Finish(ctx context.Context, rows []int64) error {
 	if chosen, err := mustGet(claims, finisherName); err != nil || chosen != c.Index {
 		return err
 	}
-	return finisher.Finish(ctx, totals)
+	if replaces {
+		all := make([]int, len(c.Tables))
+		for target := range all {
+			all[target] = target
+		}
+		err = replacer.Replace(ctx, all)
+	}
+	if err == nil && finishes {
+		err = finisher.Finish(ctx, totals)
+	}
+	return err
+}
+
+// Replace leaves the work to [committer.Finish], which knows when every shard is complete.
+func (c *committer) Replace(context.Context, []int) error { return nil }
+
+func (c *committer) Discard(ctx context.Context) error {
+	if replacer, ok := c.own.(connector.Replacer); ok {
+		return replacer.Discard(ctx)
+	}
+	return nil
 }
 
 // addUp says that this shard is done. It returns the rows of all shards, or nil if one is not done.

@@ -72,6 +72,13 @@ func (c *committer) Sweep(ctx context.Context, checkpoint uint64, keep []connect
 	return c.own.Sweep(ctx, checkpoint, keep)
 }
 
+func (c *committer) Audit(ctx context.Context, published []connector.Published) error {
+	if auditor, ok := c.own.(connector.Auditor); ok {
+		return auditor.Audit(ctx, published)
+	}
+	return nil
+}
+
 // SetUp runs the save modes in the first shard. The others wait for its checkpoint, since the engine repeats a set-up
 // that no checkpoint has covered, and never one that a checkpoint has.
 func (c *committer) SetUp(ctx context.Context, targets []int) error {

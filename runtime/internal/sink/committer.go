@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 
 	"github.com/culvert/culvert/runtime/connector"
@@ -74,8 +73,7 @@ func (c *Committer) Open(ctx context.Context) error {
 	return nil
 }
 
-// Recover completes the commit of the restored checkpoint, and discards what earlier attempts staged beyond it.
-func (c *Committer) Recover(ctx context.Context) error {
+func (c *Committer) openSinks(ctx context.Context) error {
 	for _, sink := range c.Sinks {
 		committer, err := sink.Open(ctx)
 		if err != nil {
@@ -83,6 +81,21 @@ func (c *Committer) Recover(ctx context.Context) error {
 		}
 		sink.committer = committer
 	}
+	return nil
+}
+
+// Recover completes the commit of the restored checkpoint, and discards what earlier attempts staged beyond it.
+func (c *Committer) Recover(ctx context.Context) error {
+	if err := c.openSinks(ctx); err != nil {
+		return err
+	}
+	if err := c.auditAll(ctx, c.Restored.Sinks); err != nil {
+		return err
+	}
+	return c.recoverSinks(ctx)
+}
+
+func (c *Committer) recoverSinks(ctx context.Context) error {
 	for _, origin := range c.Origins {
 		acknowledgement, err := origin.Plan.Connector.(connector.Acknowledger).NewAcknowledgement(ctx, origin.Attempt)
 		if err != nil {
@@ -100,7 +113,7 @@ func (c *Committer) Recover(ctx context.Context) error {
 	}
 	c.settle(c.Restored)
 	for _, sink := range c.Sinks {
-		held := c.prepared(c.settled[sink.Key].Prepared, nil)
+		held := c.prepared(c.settled[sink.Key], nil)
 		if err := c.sweep(ctx, sink, held); err != nil {
 			return fmt.Errorf("%s: %w", sink.Name, err)
 		}
@@ -131,10 +144,12 @@ func (c *Committer) settle(stored checkpoint.Checkpoint) {
 	for _, sink := range c.Sinks {
 		c.settled[sink.Key] = stored.Sinks[sink.Key]
 		// A removed table's last commit has just been counted.
-		maps.DeleteFunc(c.settled[sink.Key].Committed, func(table string, _ checkpoint.Amount) bool {
-			_, planned := c.targetOf[table]
-			return !planned && !isolated[table]
-		})
+		for table := range c.settled[sink.Key].Committed {
+			if _, planned := c.targetOf[table]; !planned && !isolated[table] {
+				delete(c.settled[sink.Key].Committed, table)
+				delete(c.settled[sink.Key].Published, table)
+			}
+		}
 	}
 }
 
@@ -211,9 +226,9 @@ func (c *Committer) byTable(ctx context.Context, sink *Destination, phase checkp
 }
 
 // prepared returns what is to be published, in the connector's form, leaving out the tables to skip.
-func (c *Committer) prepared(saved []checkpoint.Prepared, skip map[string]bool) []connector.Prepared {
+func (c *Committer) prepared(state checkpoint.SinkState, skip map[string]bool) []connector.Prepared {
 	var prepared []connector.Prepared
-	for _, p := range saved {
+	for _, p := range state.Prepared {
 		if len(p.Data) == 0 || skip[p.Table] {
 			continue
 		}
@@ -223,6 +238,7 @@ func (c *Committer) prepared(saved []checkpoint.Prepared, skip map[string]bool) 
 		}
 		prepared = append(prepared, connector.Prepared{
 			Target: target, Epoch: p.Epoch, Queue: p.Queue, Checkpoint: p.Checkpoint, Rows: p.Rows, Data: p.Data,
+			Follows: state.Published[p.Table][p.Queue],
 		})
 	}
 	return prepared
@@ -241,37 +257,23 @@ func (c *Committer) Abandon(checkpoint.Barrier) {}
 
 // Commit publishes a checkpoint, and finishes the sinks if it is the final one.
 func (c *Committer) Commit(ctx context.Context, stored checkpoint.Checkpoint) error {
+	for _, sink := range c.Sinks {
+		if state := stored.Sinks[sink.Key]; len(state.Prepared) > 0 {
+			if err := c.audit(ctx, sink, state); err != nil {
+				return err
+			}
+		}
+	}
 	if err := c.publish(ctx, stored); err != nil {
 		return err
 	}
 	c.settle(stored)
 	if stored.Kind == checkpoint.Final {
-		for _, sink := range c.Sinks {
-			if err := c.finish(ctx, sink); err != nil {
-				return fmt.Errorf("%s: %w", sink.Name, err)
-			}
+		if err := c.conclude(ctx, stored); err != nil {
+			return err
 		}
 	}
 	return c.Journal.MarkCommitted(ctx, stored.Kind == checkpoint.Final && len(stored.Isolated) == 0)
-}
-
-func (c *Committer) finish(ctx context.Context, sink *Destination) error {
-	finisher, ok := sink.committer.(connector.Finisher)
-	if !ok {
-		return nil
-	}
-	rows := make([]int64, len(c.Tables.Names))
-	for i, table := range c.Tables.Names {
-		rows[i] = c.settled[sink.Key].Committed[table].Rows
-	}
-	failures, err := c.byTable(ctx, sink, checkpoint.Commit, finisher.Finish(ctx, rows))
-	for _, failure := range failures {
-		// An isolated table is unfinished, and its own cause is the one to report.
-		if !c.Tables.IsIsolated(failure.Table) {
-			return failure
-		}
-	}
-	return err
 }
 
 // Resources lists the connectors' committers and acknowledgements.

@@ -17,7 +17,7 @@ func (c *Committer) publish(ctx context.Context, stored checkpoint.Checkpoint) e
 	failed := commitFailures{}
 	for _, sink := range c.Sinks {
 		commit := connector.Commit{
-			Checkpoint: stored.ID, Prepared: c.prepared(stored.Sinks[sink.Key].Prepared, isolated),
+			Checkpoint: stored.ID, Prepared: c.prepared(stored.Sinks[sink.Key], isolated),
 		}
 		err := c.Journal.Permit(func() error { return sink.committer.Commit(ctx, commit) })
 		failures, err := c.byTable(ctx, sink, checkpoint.Commit, err)
