@@ -93,7 +93,7 @@ func (p *postgresBench) fillOrigin() error {
 }
 
 func (p *postgresBench) psqlLoad(database string) (sample, error) {
-	cmd := p.server.Psql(p.ctx, database, `\copy orders FROM 'orders.csv' (FORMAT csv, HEADER)`)
+	cmd := p.server.Client(p.ctx, database, `\copy orders FROM 'orders.csv' (FORMAT csv, HEADER)`)
 	cmd.Dir = p.dir
 	return measure(cmd)
 }
@@ -109,7 +109,7 @@ func (p *postgresBench) psqlLoadHalves() (sample, error) {
 	var sessions errgroup.Group
 	start := time.Now()
 	for _, half := range []string{"half-aa", "half-ab"} {
-		cmd := p.server.Psql(p.ctx, "copy", `\copy orders FROM '`+half+`' (FORMAT csv)`)
+		cmd := p.server.Client(p.ctx, "copy", `\copy orders FROM '`+half+`' (FORMAT csv)`)
 		cmd.Dir, cmd.Stderr = p.dir, os.Stderr
 		sessions.Go(cmd.Run)
 	}
@@ -143,8 +143,8 @@ func (p *postgresBench) pipeFrom(rows string) (sample, error) {
 	if err != nil {
 		return nil, err
 	}
-	from := p.server.Psql(p.ctx, "origin", "COPY "+rows+" TO STDOUT (FORMAT binary)")
-	to := p.server.Psql(p.ctx, "copy", "COPY orders FROM STDIN (FORMAT binary)")
+	from := p.server.Client(p.ctx, "origin", "COPY "+rows+" TO STDOUT (FORMAT binary)")
+	to := p.server.Client(p.ctx, "copy", "COPY orders FROM STDIN (FORMAT binary)")
 	from.Stdout, to.Stdin = write, read
 	start := time.Now()
 	if err := errors.Join(from.Start(), to.Start(), read.Close(), write.Close()); err != nil {

@@ -16,7 +16,7 @@ import (
 )
 
 func TestHundredsOfStopsAndRestoresLeaveNoConnection(t *testing.T) {
-	onEachServer(t, func(t *testing.T, server *databases.Server) {
+	onEachDialect(t, func(t *testing.T, server *databases.Server) {
 		const rows, lives = 20_000, 102
 		origin, target := newDatabase(t, server), newDatabase(t, server)
 		origin.exec("CREATE TABLE t (n int PRIMARY KEY)", "INSERT INTO t SELECT n FROM "+origin.series(rows))

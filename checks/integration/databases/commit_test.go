@@ -221,7 +221,8 @@ func loseCommitReply(d *database, replies *atomic.Int32) (url string) {
 		}
 	}()
 	port := listener.Addr().(*net.TCPAddr).Port
-	return strings.Replace(server.URL(d.name), fmt.Sprint(server.Port), fmt.Sprint(port), 1)
+	// The relay must be able to read the requests.
+	return strings.Replace(server.URL(d.name), fmt.Sprint(server.Port), fmt.Sprint(port), 1) + d.pick("", "?useSSL=false")
 }
 
 func TestACommitWhoseReplyIsLostIsNotRepeated(t *testing.T) {

@@ -1,6 +1,6 @@
 //go:build integration
 
-// Package databases_test runs the Jdbc connector against real PostgreSQL and MariaDB servers.
+// Package databases_test runs the Jdbc connector against real PostgreSQL, MySQL and MariaDB servers.
 package databases_test
 
 import (
@@ -27,7 +27,8 @@ import (
 	"github.com/culvert/culvert/runtime/engine"
 )
 
-var postgres, mariadb *databases.Server
+// Each server starts when a test first makes a database on it.
+var postgres, postgres18, mariadb, mysql *databases.Server
 
 func TestMain(m *testing.M) {
 	code, err := runWithServers(m)
@@ -39,31 +40,40 @@ func TestMain(m *testing.M) {
 }
 
 func runWithServers(m *testing.M) (code int, err error) {
-	if postgres, err = databases.StartPostgres(); err != nil {
-		return 0, err
+	for server, prepare := range map[**databases.Server]func() (*databases.Server, error){
+		&postgres: databases.Postgres, &postgres18: databases.Postgres18,
+		&mariadb: databases.MariaDB, &mysql: databases.MySQL,
+	} {
+		if *server, err = prepare(); err != nil {
+			return 0, err
+		}
+		defer func() { err = errors.Join(err, (*server).Stop()) }()
 	}
-	defer func() { err = errors.Join(err, postgres.Stop()) }()
-	if mariadb, err = databases.StartMariaDB(); err != nil {
-		return 0, err
-	}
-	defer func() { err = errors.Join(err, mariadb.Stop()) }()
 	return m.Run(), nil
 }
 
-func serverName(server *databases.Server) string {
-	if server == postgres {
-		return "postgres"
-	}
-	return "mariadb"
-}
+func serverName(server *databases.Server) string { return server.Name() }
 
-func onEachServer(t *testing.T, test func(*testing.T, *databases.Server)) {
-	for _, server := range []*databases.Server{postgres, mariadb} {
+func on(t *testing.T, servers []*databases.Server, test func(*testing.T, *databases.Server)) {
+	for _, server := range servers {
 		t.Run(serverName(server), func(t *testing.T) { test(t, server) })
 	}
 }
 
-// database is a new database for one test. Its SQL quotes names as PostgreSQL does, on both servers.
+func onEachServer(t *testing.T, test func(*testing.T, *databases.Server)) {
+	on(t, []*databases.Server{postgres, mariadb, mysql}, test)
+}
+
+// onEachDialect leaves MySQL out, for tests that are long and that it would pass as MariaDB does.
+func onEachDialect(t *testing.T, test func(*testing.T, *databases.Server)) {
+	on(t, []*databases.Server{postgres, mariadb}, test)
+}
+
+func onMySQLAndMariaDB(t *testing.T, test func(*testing.T, *databases.Server)) {
+	on(t, []*databases.Server{mariadb, mysql}, test)
+}
+
+// database is a new database for one test. Its SQL quotes names as PostgreSQL does, on every server.
 type database struct {
 	t      *testing.T
 	server *databases.Server
@@ -84,12 +94,12 @@ func newDatabase(t *testing.T, server *databases.Server, statements ...string) *
 	return d
 }
 
-// pick returns the first text on PostgreSQL and the second on MariaDB.
-func (d *database) pick(forPostgres, forMariaDB string) string {
-	if d.server == postgres {
+// pick returns the first text on PostgreSQL and the second on MySQL and MariaDB.
+func (d *database) pick(forPostgres, forMySQL string) string {
+	if d.server.IsPostgres() {
 		return forPostgres
 	}
-	return forMariaDB
+	return forMySQL
 }
 
 func (d *database) translate(statement string) string {
@@ -106,6 +116,11 @@ func (d *database) exec(statements ...string) {
 
 // series returns a table of the numbers n from 1 to count.
 func (d *database) series(count int) string {
+	if d.server == mysql {
+		// Recursion is limited to 1,000 steps, so each step doubles the numbers.
+		return fmt.Sprintf("(WITH RECURSIVE r (n) AS (SELECT CAST(1 AS SIGNED) UNION ALL SELECT 2 * n + bit "+
+			"FROM r, (SELECT 0 AS bit UNION SELECT 1) b WHERE 2 * n + bit <= %d) SELECT n FROM r ORDER BY n) s", count)
+	}
 	return fmt.Sprintf(d.pick("generate_series(1, %d) n", "(SELECT seq AS n FROM seq_1_to_%d) s"), count)
 }
 

@@ -92,7 +92,9 @@ func TestEveryRowIsInOneSplitAndSurvivesResuming(t *testing.T) {
 			"timestamp '2024-01-01 00:00:00' + "+d.pick("n * interval '1 microsecond'", "INTERVAL n MICROSECOND"))
 		add("bytes", "k "+d.pick("bytea", "varbinary(16)")+" PRIMARY KEY",
 			d.pick("decode(md5(concat(n)), 'hex')", "unhex(md5(n))"))
-		add("uuid", "k uuid PRIMARY KEY", d.pick("gen_random_uuid()", "uuid()"))
+		if server != mysql {
+			add("uuid", "k uuid PRIMARY KEY", d.pick("gen_random_uuid()", "uuid()"))
+		}
 		add("composite", "k "+caseless+", PRIMARY KEY (k, n)",
 			"CASE n % 3 WHEN 0 THEN 'a' WHEN 1 THEN 'A' ELSE 'b' END")
 		add("nulls", "k int", "nullif(n % 50, 7)", "partition_column", "k")

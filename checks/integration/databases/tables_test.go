@@ -49,7 +49,7 @@ func TestOneBrokenTableOfTwoHundredIsCopiedAfterItsRepair(t *testing.T) {
 	for i := range tables {
 		origin.exec(fmt.Sprintf("CREATE TABLE t%d AS SELECT n, %[1]d AS owner FROM generate_series(1, %d) n", i, rows))
 	}
-	onEachServer(t, func(t *testing.T, server *databases.Server) {
+	onEachDialect(t, func(t *testing.T, server *databases.Server) {
 		target := newDatabase(t, server,
 			fmt.Sprintf("CREATE TABLE t%d (n int, owner int, CONSTRAINT small CHECK (n < 20))", broken))
 		dir := writeJob(t, continueEnv+origin.everyTable()+target.sink("multi_table_sink_replica = 2"))

@@ -1,8 +1,9 @@
-// Package databases runs real PostgreSQL and MariaDB servers on loopback, each with its own data directory and port,
-// and otherwise with default settings. checks/integration/install/databases.sh installs them.
+// Package databases runs real PostgreSQL, MySQL and MariaDB servers on loopback, each with its own data directory and
+// port, and otherwise with default settings. checks/integration/install/databases.sh installs them.
 package databases
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -11,10 +12,12 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"syscall"
 
 	"github.com/culvert/culvert/checks/internal/certificates"
 	"github.com/culvert/culvert/checks/internal/child"
+	"github.com/culvert/culvert/checks/internal/installed"
 	"github.com/culvert/culvert/checks/internal/port"
 )
 
@@ -26,12 +29,14 @@ const (
 
 const host = "127.0.0.1"
 
-// Server is a running server. Its methods that stop or start it must not be called at the same time.
+// Server is a database server. Its methods that stop or start it must not be called at the same time.
 type Server struct {
 	Port int
 
 	kind kind
 	dir  string
+	// start starts the server the first time that it is called.
+	start func() error
 	// owner runs the server in root's place, which PostgreSQL refuses.
 	owner   *syscall.Credential
 	process *child.Process
@@ -41,28 +46,57 @@ type Server struct {
 
 // kind is what differs between the servers.
 type kind struct {
-	scheme, driver, maintenanceDatabase string
-	initialize                          func(*Server) error
-	command                             func(*Server) (*exec.Cmd, error)
-	dataSource                          func(s *Server, database string) string
+	name, scheme, driver, maintenanceDatabase string
+	initialize                                func(*Server) error
+	command                                   func(*Server) *exec.Cmd
+	client                                    func(s *Server, database, command string) (line, env []string)
+	dataSource                                func(s *Server, database string) string
 	// crash ends the server without letting it write anything more.
 	crash syscall.Signal
 }
 
-func start(kind kind) (s *Server, err error) {
+// prepare gives a server its directory and its port.
+func prepare(kind kind) (s *Server, err error) {
 	s = &Server{kind: kind}
-	if s.dir, err = os.MkdirTemp("", "culvert-"+kind.scheme+"-"); err != nil {
+	if s.dir, err = os.MkdirTemp("", "culvert-"+kind.name+"-"); err != nil {
 		return nil, err
 	}
-	steps := []func(*Server) error{(*Server).leaveRoot, (*Server).choosePort, kind.initialize, (*Server).Restart}
-	for _, step := range steps {
-		if err := step(s); err != nil {
-			err = fmt.Errorf("start %s (has checks/integration/install/databases.sh run?): %w", kind.scheme, err)
-			return nil, errors.Join(err, s.Stop())
+	if err := errors.Join(s.leaveRoot(), s.choosePort()); err != nil {
+		return nil, errors.Join(err, s.Stop())
+	}
+	s.start = sync.OnceValue(func() error {
+		err := kind.initialize(s)
+		if err == nil {
+			err = s.launch()
 		}
+		if err != nil {
+			return fmt.Errorf("start %s (has checks/integration/install/databases.sh run?): %w", kind.name, err)
+		}
+		return nil
+	})
+	return s, nil
+}
+
+func started(s *Server, err error) (*Server, error) {
+	if err != nil {
+		return nil, err
+	}
+	if err := s.start(); err != nil {
+		return nil, errors.Join(err, s.Stop())
 	}
 	return s, nil
 }
+
+// fromCondaForge finds a program where the install script puts it, which for root is a place that nobody can read.
+func fromCondaForge(directory, program string) string {
+	if os.Geteuid() == 0 {
+		return filepath.Join("/var/cache/culvert", directory, "bin", program)
+	}
+	return installed.Path(filepath.Join(directory, "bin", program))
+}
+
+// Name is postgres, postgres18, mariadb or mysql.
+func (s *Server) Name() string { return s.kind.name }
 
 func (s *Server) leaveRoot() error {
 	if os.Geteuid() != 0 {
@@ -101,15 +135,18 @@ func run(cmd *exec.Cmd) error {
 
 // Restart crashes the server if it is running, starts it again on the same port, and waits until it has recovered.
 func (s *Server) Restart() error {
+	if err := s.start(); err != nil {
+		return err
+	}
 	s.Crash()
-	cmd, err := s.kind.command(s)
-	if err != nil {
+	return s.launch()
+}
+
+func (s *Server) launch() (err error) {
+	if s.process, err = child.Start(s.kind.command(s), s.path("log")); err != nil {
 		return err
 	}
-	if s.process, err = child.Start(cmd, s.path("log")); err != nil {
-		return err
-	}
-	db, err := s.Open(s.kind.maintenanceDatabase)
+	db, err := sql.Open(s.kind.driver, s.kind.dataSource(s, s.kind.maintenanceDatabase))
 	if err != nil {
 		return err
 	}
@@ -151,6 +188,9 @@ func (s *Server) Options(database string) string {
 
 // Open connects to a database as [User], in UTC. One call to Exec may hold several statements.
 func (s *Server) Open(database string) (*sql.DB, error) {
+	if err := s.start(); err != nil {
+		return nil, err
+	}
 	return sql.Open(s.kind.driver, s.kind.dataSource(s, database))
 }
 
@@ -165,4 +205,12 @@ func (s *Server) Create(database string) (*sql.DB, error) {
 		return nil, err
 	}
 	return s.Open(database)
+}
+
+// Client returns the server's own client, set to run one command in a database. It prints a line for each row.
+func (s *Server) Client(ctx context.Context, database, command string) *exec.Cmd {
+	line, env := s.kind.client(s, database, command)
+	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
+	cmd.Env = append(os.Environ(), env...)
+	return cmd
 }
