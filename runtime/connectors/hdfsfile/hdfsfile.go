@@ -70,17 +70,27 @@ func locate(options *option.Set, path string) (storage.Location, error) {
 		}
 		return fsys, nil
 	}
-	return storage.Location{System: "hdfs://" + authority, Path: path, Connect: connect}, nil
+	return storage.Location{
+		System: "hdfs://" + authority, Path: path, Connect: connect, Canonical: canonical(authority, site, user),
+	}, nil
 }
 
 // resolve replaces a name service by its NameNodes, if the site file has them.
 func resolve(authority, site string) (string, error) {
+	conf, err := readSite(site)
+	if nameNodes := conf.NamenodesForNameservice(authority); len(nameNodes) > 0 {
+		return strings.Join(nameNodes, ","), nil
+	}
+	return authority, err
+}
+
+func readSite(site string) (hadoopconf.HadoopConf, error) {
 	if site == "" {
-		return authority, nil
+		return hadoopconf.HadoopConf{}, nil
 	}
 	content, err := os.ReadFile(site)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	var parsed struct {
 		Properties []struct {
@@ -89,17 +99,14 @@ func resolve(authority, site string) (string, error) {
 		} `xml:"property"`
 	}
 	if err := xml.Unmarshal(content, &parsed); err != nil {
-		return "", fmt.Errorf("%s: %w", site, err)
+		return nil, fmt.Errorf("%s: %w", site, err)
 	}
 	conf := hadoopconf.HadoopConf{}
 	for _, property := range parsed.Properties {
 		conf[strings.TrimSpace(property.Name)] = strings.TrimSpace(property.Value)
 	}
 	if strings.EqualFold(conf["hadoop.security.authentication"], "kerberos") {
-		return "", fmt.Errorf("%s asks for Kerberos, which is not supported", site)
+		return nil, fmt.Errorf("%s asks for Kerberos, which is not supported", site)
 	}
-	if nameNodes := conf.NamenodesForNameservice(authority); len(nameNodes) > 0 {
-		return strings.Join(nameNodes, ","), nil
-	}
-	return authority, nil
+	return conf, nil
 }

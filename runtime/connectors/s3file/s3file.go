@@ -55,13 +55,14 @@ func locate(options *option.Set, path string) (storage.Location, error) {
 	if settings.Endpoint != "" {
 		system = strings.TrimSuffix(settings.Endpoint, "/") + "/" + bucket
 	}
-	return storage.Location{System: system, Path: path, Connect: func(context.Context) (vfs.FS, error) {
+	connect := func(context.Context) (vfs.FS, error) {
 		fsys, _, err := s3.Connect("s3://"+bucket, settings)
 		if err != nil {
 			return nil, err
 		}
 		return fsys, nil
-	}}, nil
+	}
+	return storage.Location{System: system, Path: path, Connect: connect, Canonical: canonical(settings, bucket)}, nil
 }
 
 // split returns the name of the bucket and the path within it. A path that is a URL names its own bucket.

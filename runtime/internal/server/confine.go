@@ -87,7 +87,7 @@ func (c Confinement) Vet(job *engine.Job) error {
 // file, and an Iceberg table can name any.
 func (c Confinement) Plugins(plugins []connector.Plugin) []connector.Plugin {
 	usual := storage.Kind(file.Local())
-	within := storage.Within(usual.Name(), confinedFS{c, vfs.Local()})
+	within := storage.OnDisk(usual.Name(), confinedFS{c, vfs.Local()})
 	locate := func(options *option.Set, path string) (storage.Location, error) {
 		location, err := within(options, path)
 		if err == nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"reflect"
 	"strings"
 
 	"github.com/culvert/culvert/runtime/connector/option"
@@ -61,10 +62,26 @@ type Location struct {
 	Path string
 	// Connect returns the file system. If that is an [io.Closer], it is closed after use.
 	Connect func(ctx context.Context) (vfs.FS, error)
+	// Canonical spells the file system and a name within it in one way, for [Location.Place]. It may be nil.
+	Canonical func(path string) (system, name string)
 }
 
 // Within returns a locator that keeps every path in one file system, which is never closed. Name is for messages.
 func Within(name string, fsys vfs.FS) Locator {
+	if fsys == vfs.Local() || fsys == vfs.LocalPrivate() {
+		return OnDisk(name, fsys)
+	}
+	system := name
+	if reflect.ValueOf(fsys).Kind() == reflect.Pointer {
+		system = fmt.Sprintf("%T %[1]p", fsys)
+	}
+	return within(name, fsys, func(path string) (string, string) { return system, path })
+}
+
+// OnDisk is [Within] for a file system whose names are those of the local disk.
+func OnDisk(name string, fsys vfs.FS) Locator { return within(name, fsys, onDisk) }
+
+func within(name string, fsys vfs.FS, canonical func(string) (string, string)) Locator {
 	connect := func(context.Context) (vfs.FS, error) { return struct{ vfs.FS }{fsys}, nil }
 	return func(_ *option.Set, path string) (Location, error) {
 		if scheme, _, isURL := CutScheme(path); isURL && scheme != "file" {
@@ -73,7 +90,7 @@ func Within(name string, fsys vfs.FS) Locator {
 		if strings.HasPrefix(path, "file:/") {
 			path = strings.TrimPrefix(strings.TrimPrefix(path, "file:"), "//")
 		}
-		return Location{Path: path, Connect: connect}, nil
+		return Location{Path: path, Connect: connect, Canonical: canonical}, nil
 	}
 }
 

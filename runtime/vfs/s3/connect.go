@@ -80,8 +80,7 @@ func connect(bucket string, options Options) (*FS, error) {
 	if err != nil {
 		return nil, err
 	}
-	endpoint, err := parseEndpoint(cmp.Or(options.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"),
-		os.Getenv("AWS_ENDPOINT_URL"), profile["endpoint_url"], "s3.amazonaws.com"))
+	endpoint, err := options.Server()
 	if err != nil {
 		return nil, err
 	}
