@@ -28,8 +28,11 @@ func StartMariaDB() (*Server, error) { return started(MariaDB()) }
 // MySQL returns an empty MySQL 8.4 that starts when it is first opened. It offers TLS, with a certificate of its own.
 func MySQL() (*Server, error) {
 	program := fromCondaForge("mysql", "mysqld")
+	// conda-forge builds it for utf8mb3. These are the defaults of its makers' build.
+	const characters, collation = "--character-set-server=utf8mb4", "--collation-server=utf8mb4_0900_ai_ci"
 	return mysqlFamily("mysql", fromCondaForge("mysql", "mysql"),
-		[]string{program, "--initialize-insecure"}, []string{program, "--mysqlx=OFF"})
+		[]string{program, "--initialize-insecure", characters, collation},
+		[]string{program, "--mysqlx=OFF", characters, collation})
 }
 
 // StartMySQL starts an empty MySQL 8.4 and waits until it is ready.
