@@ -36,6 +36,8 @@ func (j *Job) Preview(ctx context.Context, limit int) ([]Sample, error) {
 	}
 
 	planned := *j.plan
+	// No sink runs, and the state is gone before a source could find it again.
+	planned.Places = new(plan.Places)
 	planned.Env.RetryTimes, planned.Env.FlushInterval = 0, 0
 	planned.Env.RowsPerSecond, planned.Env.BytesPerSecond = 0, 0
 	planned.Pipelines, planned.Env.Shards = nil, 1

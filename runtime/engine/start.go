@@ -37,6 +37,9 @@ type RunOptions struct {
 
 // Start takes the job over and runs it in the background, resuming an unfinished run. Ending ctx cancels the run.
 func (j *Job) Start(ctx context.Context, options RunOptions) (*Run, error) {
+	if err := j.CheckState(options.State); err != nil {
+		return nil, err
+	}
 	identity := runs.Identify(options.JobID, j.file, j.variables)
 	log := j.log.With("job", cmp.Or(options.JobID, j.plan.Name))
 	options.CloseGrace = cmp.Or(options.CloseGrace, 10*time.Second)

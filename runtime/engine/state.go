@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/internal/checkpoint"
 	"github.com/culvert/culvert/runtime/internal/runs"
 	"github.com/culvert/culvert/runtime/internal/state"
@@ -21,6 +22,9 @@ type State struct {
 	// FS defaults to the local disk, with files that only their owner can read.
 	FS  vfs.FS
 	Dir string
+	// Place is where the directory is, in the terms of the connectors that could reach it. It is needed only for a
+	// remote file system, to which they have connections of their own.
+	Place connector.Place
 }
 
 func (s State) directory() runs.Directory {

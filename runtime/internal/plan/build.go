@@ -72,6 +72,8 @@ func Build(ctx context.Context, file *jobfile.File, settings Settings) (*Job, er
 		b.plan(ctx, v)
 	}
 	checkShards(env, vertices)
+	job.Places = checkPlaces(vertices)
+	job.Places.checkDeadLetters(env, envOptions)
 	errs := []error{envOptions.Err()}
 	for _, v := range vertices {
 		errs = append(append(errs, v.options.Err()), v.outages...)

@@ -45,11 +45,10 @@ func (s testSource) Describe() connector.SourceInfo { return s.info }
 type testSink struct {
 	connector.Sink
 	config connector.SinkConfig
+	info   connector.SinkInfo
 }
 
-func (testSink) Describe() connector.SinkInfo {
-	return connector.SinkInfo{Guarantee: connector.ExactlyOnce}
-}
+func (s testSink) Describe() connector.SinkInfo { return s.info }
 
 func misbehave(options *option.Set) error {
 	size.Get(options)

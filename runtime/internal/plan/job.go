@@ -18,6 +18,7 @@ type Job struct {
 	// Warnings are the mistakes that do not stop the job, such as unknown options.
 	Warnings    []*option.Error
 	Fingerprint Fingerprint
+	Places      *Places
 }
 
 // Env holds the options of the env block.
