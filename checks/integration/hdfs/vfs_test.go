@@ -4,6 +4,7 @@ package hdfs
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io/fs"
 	"log"
@@ -81,6 +82,26 @@ func TestEveryBlockIsSyncedAndReadsCrossBlocks(t *testing.T) {
 		}
 		require.NoError(t, r.Close())
 	}
+}
+
+func TestErasureCodingIsRefusedByName(t *testing.T) {
+	const dir = minidfs.ErasureCoded
+	fsys, _ := connect(t, hdfs.Options{})
+	require.NoError(t, fsys.MkdirAll(dir+"/below"))
+	_, reading := fsys.Open(dir + "/file")
+	_, writing := fsys.Create(dir + "/below/new")
+	_, locking := fsys.Lock(dir + "/lock")
+	for _, err := range []error{reading, writing, locking} {
+		assert.ErrorIs(t, err, errors.ErrUnsupported)
+		assert.ErrorContains(t, err, "erasure coding")
+	}
+	_, err := fsys.Stat(dir + "/below/new")
+	assert.ErrorIs(t, err, fs.ErrNotExist)
+
+	require.NoError(t, vfs.WriteFile(fsys, dir+"/replicated/f", []byte("rows")))
+	content, err := vfs.ReadFile(fsys, dir+"/replicated/f")
+	require.NoError(t, err)
+	assert.Equal(t, "rows", string(content))
 }
 
 func TestPrivateFilesAreClosedToOtherUsers(t *testing.T) {

@@ -3,6 +3,7 @@ import java.io.File;
 import java.io.InputStreamReader;
 import java.lang.reflect.Field;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.server.datanode.metrics.DataNodeMetrics;
@@ -18,6 +19,12 @@ public class Cluster {
     MiniDFSCluster cluster = new MiniDFSCluster.Builder(conf, new File(args[0], "dfs")).numDataNodes(1).build();
     cluster.waitActive();
     cluster.setLeasePeriod(Long.parseLong(args[1]), 3_600_000);
+    Path coded = new Path(args[2]);
+    cluster.getFileSystem().mkdirs(coded);
+    cluster.getFileSystem().setErasureCodingPolicy(coded, "RS-6-3-1024k");
+    cluster.getFileSystem().create(new Path(coded, "file")).close();
+    cluster.getFileSystem().mkdirs(new Path(coded, "replicated"));
+    cluster.getFileSystem().setErasureCodingPolicy(new Path(coded, "replicated"), "replication");
     System.out.println(cluster.getNameNodePort());
 
     Field counter = DataNodeMetrics.class.getDeclaredField("fsyncCount");

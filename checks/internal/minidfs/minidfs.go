@@ -20,6 +20,9 @@ import (
 // SoftLease is how long a silent client keeps its leases from others. Real clusters allow 60 s.
 const SoftLease = 5 * time.Second
 
+// ErasureCoded is a directory of the policy RS-6-3-1024k. It holds "file", and the exempt directory "replicated".
+const ErasureCoded = "/erasure-coded"
+
 const startLimit = 3 * time.Minute
 
 //go:embed Cluster.java
@@ -56,7 +59,7 @@ func (c *Cluster) start() (err error) {
 		return err
 	}
 	c.cmd = exec.Command("java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Djava.io.tmpdir="+c.dir,
-		"-cp", installed.Path("hdfs/lib/*"), program, c.dir, fmt.Sprint(SoftLease.Milliseconds()))
+		"-cp", installed.Path("hdfs/lib/*"), program, c.dir, fmt.Sprint(SoftLease.Milliseconds()), ErasureCoded)
 	var stderr bytes.Buffer
 	c.cmd.Dir, c.cmd.Stderr = c.dir, &stderr
 	if c.requests, err = c.cmd.StdinPipe(); err != nil {

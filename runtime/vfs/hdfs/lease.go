@@ -19,7 +19,7 @@ const holderAttribute = "user.culvert.holder"
 // noticing, so its successor must call [FS.Revoke] on the files that the lock guards.
 func (f *FS) Lock(name string) (io.Closer, error) {
 	name = f.resolve(name)
-	file, err := f.client.CreateFile(name, f.replication, f.blockBytes, f.fileMode)
+	file, err := f.create(name)
 	if errors.Is(err, fs.ErrExist) {
 		file, err = f.client.Append(name)
 	}

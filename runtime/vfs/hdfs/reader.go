@@ -18,6 +18,9 @@ func (f *FS) Open(name string) (vfs.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkReplicated(file.Stat()); err != nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
 	// An empty read locates the blocks now, before the name can pass to another file.
 	if _, err := file.Read(nil); err != nil && !errors.Is(err, io.EOF) {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: classify(err)}

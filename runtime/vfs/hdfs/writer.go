@@ -13,7 +13,7 @@ import (
 // Create implements [vfs.FS].
 func (f *FS) Create(name string) (vfs.File, error) {
 	name = f.resolve(name)
-	w, err := f.client.CreateFile(name, f.replication, f.blockBytes, f.fileMode)
+	w, err := f.create(name)
 	if err != nil {
 		return nil, err
 	}
