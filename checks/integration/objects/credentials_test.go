@@ -5,14 +5,9 @@ package objects
 import (
 	"fmt"
 	"io/fs"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -29,27 +24,6 @@ func reach(options s3.Options) error {
 	defer fsys.Close()
 	_, err = fsys.List("/")
 	return err
-}
-
-func TestAMetadataServiceIsAskedOnlyWhenNamed(t *testing.T) {
-	var asked atomic.Int64
-	mock := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if asked.Add(1); !strings.HasSuffix(r.URL.Path, "/role") {
-			fmt.Fprint(w, "role")
-			return
-		}
-		fmt.Fprintf(w, `{"Code": "Success", "AccessKeyId": %q, "SecretAccessKey": %q, "Expiration": %q}`,
-			seaweed.AccessKey, seaweed.SecretKey, time.Now().Add(time.Hour).Format(time.RFC3339))
-	}))
-	defer mock.Close()
-	t.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", mock.URL)
-	t.Setenv("AWS_ACCESS_KEY_ID", "")
-	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
-
-	assert.ErrorContains(t, reach(s3.Options{}), "no credentials")
-	assert.Zero(t, asked.Load())
-	assert.NoError(t, reach(s3.Options{MachineRole: true}))
-	assert.Positive(t, asked.Load())
 }
 
 func TestCredentialsComeFromTheJobThenTheEnvironmentThenTheSharedFiles(t *testing.T) {
@@ -72,6 +46,6 @@ func TestCredentialsComeFromTheJobThenTheEnvironmentThenTheSharedFiles(t *testin
 
 	share("aws_secret_access_key " + seaweed.SecretKey)
 	err := reach(s3.Options{})
-	require.ErrorContains(t, err, file)
+	require.ErrorContains(t, err, "profile work")
 	assert.NotContains(t, err.Error(), seaweed.SecretKey)
 }

@@ -73,8 +73,9 @@ func isolateEnvironment() (err error) {
 	}
 	for name, value := range map[string]string{
 		"AWS_CONFIG_FILE": path.Join(scratch, "none"), "AWS_SHARED_CREDENTIALS_FILE": path.Join(scratch, "none"),
-		"AWS_ENDPOINT_URL": server.URL, "AWS_EC2_METADATA_SERVICE_ENDPOINT": server.URL,
-		"AWS_ACCESS_KEY_ID": seaweed.AccessKey, "AWS_SECRET_ACCESS_KEY": seaweed.SecretKey,
+		"AWS_ENDPOINT_URL": server.URL, "AWS_ENDPOINT_URL_STS": server.URL,
+		"AWS_EC2_METADATA_SERVICE_ENDPOINT": server.URL,
+		"AWS_ACCESS_KEY_ID":                 seaweed.AccessKey, "AWS_SECRET_ACCESS_KEY": seaweed.SecretKey,
 	} {
 		err = errors.Join(err, os.Setenv(name, value))
 	}

@@ -108,7 +108,7 @@ func TestAServerThatIgnoresAConditionIsRefused(t *testing.T) {
 	j, _ := jobWithStateOnS3(t)
 	for _, header := range []string{"If-None-Match", "If-Match"} {
 		j.env = []string{"AWS_ENDPOINT_URL=" + resigning(t, header)}
-		assert.Contains(t, j.run(quickly).exits(1), "ignores conditional writes")
+		assert.Contains(t, j.run(quickly).exits(1), "does not honour conditional writes")
 	}
 	assert.Zero(t, j.files())
 }

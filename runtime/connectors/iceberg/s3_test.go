@@ -48,6 +48,7 @@ func onS3(t *testing.T, key string, rows []string, broken *atomic.Bool) (f *fixt
 			fmt.Fprint(w, "</ListBucketResult>")
 		case broken.Load() && r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, ".parquet"):
 			w.Header().Set("Last-Modified", "Mon, 02 Jan 2006 15:04:05 GMT")
+			w.Header().Set("ETag", `"1"`)
 			w.Header().Set("Content-Length", "8")
 			w.Header().Set("Content-Range", "bytes 0-7/*")
 			w.WriteHeader(http.StatusPartialContent)
@@ -94,11 +95,18 @@ func (b *bucketDir) CommitTable(_ context.Context, _ table.Identifier, _ []table
 
 func TestS3(t *testing.T) {
 	shared := filepath.Join(t.TempDir(), "credentials")
-	for _, name := range []string{"ACCESS_KEY_ID", "ACCESS_KEY", "SECRET_ACCESS_KEY", "SECRET_KEY", "PROFILE"} {
-		t.Setenv("AWS_"+name, "")
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
+			t.Setenv(name, "")
+		}
 	}
 	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", shared)
 	t.Setenv("AWS_CONFIG_FILE", shared+".config")
+	down := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
+	for _, name := range []string{"ENDPOINT_URL_S3", "ENDPOINT_URL_STS", "EC2_METADATA_SERVICE_ENDPOINT"} {
+		t.Setenv("AWS_"+name, down)
+	}
+	t.Setenv("AWS_MAX_ATTEMPTS", "1")
 	rows := persons(series(0, 50)...)
 	var broken atomic.Bool
 	f, endpoint := onS3(t, "KEY", rows, &broken)
@@ -122,10 +130,23 @@ func TestS3(t *testing.T) {
 	require.NoError(t,
 		os.WriteFile(shared, []byte("[default]\naws_access_key_id=KEY\naws_secret_access_key=s\n"), 0o600))
 	require.Equal(t, rows, read(t, warehouse(at, "")))
+	require.NoError(t, os.WriteFile(shared, []byte("[default]\nrole_arn=r\nsource_profile=base\n"+
+		"[base]\naws_access_key_id=BASE\naws_secret_access_key=s\n"), 0o600))
+	outage := readError(t, warehouse(at, ""), false)
+	require.ErrorContains(t, outage, "AssumeRole")
+	require.NotErrorIs(t, outage, connector.ErrPermanent)
 	require.NoError(t, os.Remove(shared))
 	t.Setenv("AWS_ACCESS_KEY_ID", "KEY")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "s")
 	require.Equal(t, rows, read(t, warehouse(at, "")))
+
+	for _, asking := range []string{`"s3.remote-signing-enabled": "true"`, `"s3.signer": "S3V4RestSigner"`} {
+		signing := restCatalog(t, f, authorizedAs(""), `, "config": {`+asking+"}")
+		requirePermanent(t, readError(t, restOptions(signing, at, "people"), false), "wants to sign each request")
+		for _, own := range []string{"s3.access-key-id = KEY, s3.secret-access-key = s", "s3.remote-signing-enabled = false"} {
+			require.Equal(t, rows, read(t, restOptions(signing, at+", "+own, "people")))
+		}
+	}
 
 	broken.Store(true)
 	err := readError(t, warehouse(at, ""), false)

@@ -95,9 +95,10 @@ func settingsOf(options *option.Set, bucket string) s3.Options {
 	settings := s3.Options{
 		Endpoint: cmp.Or(endpoint.Get(options), hadoop["endpoint"]), Region: hadoop["endpoint.region"],
 		PathStyle: hadoop["path.style.access"] == "true", VirtualHosts: hadoop["path.style.access"] == "false",
-		AccessKey:    cmp.Or(accessKey.Get(options), hadoop["access.key"]),
-		SecretKey:    cmp.Or(secretKey.Get(options), hadoop["secret.key"]),
-		SessionToken: hadoop["session.token"],
+		AccessKey:     cmp.Or(accessKey.Get(options), hadoop["access.key"]),
+		SecretKey:     cmp.Or(secretKey.Get(options), hadoop["secret.key"]),
+		SessionToken:  hadoop["session.token"],
+		Unconditional: hadoop["create.conditional.enabled"] == "false",
 	}
 	if settings.Endpoint != "" && !strings.Contains(settings.Endpoint, "://") &&
 		hadoop["connection.ssl.enabled"] == "false" {
@@ -134,11 +135,11 @@ func applyProviders(settings *s3.Options, classes string) error {
 	for i, class := range named {
 		switch class[strings.LastIndex(class, ".")+1:] {
 		case "SimpleAWSCredentialsProvider", "TemporaryAWSCredentialsProvider", "ProfileCredentialsProvider",
-			"EnvironmentVariableCredentialsProvider":
+			"EnvironmentVariableCredentialsProvider", "WebIdentityTokenCredentialsProvider":
 		case "AnonymousAWSCredentialsProvider":
 			settings.Anonymous = i == 0
 		case "InstanceProfileCredentialsProvider", "IAMInstanceCredentialsProvider", "ContainerCredentialsProvider",
-			"EC2ContainerCredentialsProviderWrapper", "WebIdentityTokenCredentialsProvider",
+			"EC2ContainerCredentialsProviderWrapper",
 			"DefaultAWSCredentialsProviderChain", "DefaultCredentialsProvider":
 			settings.MachineRole = true
 		default:

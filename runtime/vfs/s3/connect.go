@@ -9,19 +9,18 @@
 package s3
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
-	"net/url"
-	"os"
 	"path"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 )
 
@@ -32,7 +31,7 @@ const (
 	tries         = 5
 )
 
-// Options say how to reach a bucket. What they leave out comes from the AWS_* variables, then from AWS's shared files.
+// Options say how to reach a bucket. What they leave out comes from the configuration of AWS's own SDK.
 type Options struct {
 	// Endpoint is a URL, or a host to reach by HTTPS. The default is Amazon's.
 	Endpoint string
@@ -48,20 +47,29 @@ type Options struct {
 	// MachineRole asks the instance's or container's metadata service for credentials, if none are found elsewhere.
 	// Without it, no such service is ever asked.
 	MachineRole bool
+
+	// Unconditional writes files without asking the server to keep one from replacing another, for servers that cannot.
+	Unconditional bool
 }
 
 // FS is a bucket. Names start from its top, with or without a slash.
 type FS struct {
 	client    *minio.Core
-	transport *http.Transport
+	transport transport
 	bucket    string
+	parts     partLimits
+
+	unconditional bool
+	// guards is set once the server was seen to honour If-None-Match, and bareETags if it wants If-Match unquoted.
+	guards, bareETags atomic.Bool
+
 	// open ends at Close, and every request with it.
 	open  context.Context
 	close context.CancelFunc
 }
 
 // Connect returns the bucket that a URL names, and the URL's path as a name in it. The URL is s3://BUCKET/PATH, or the
-// same with s3a or s3n. The path is taken as it is written, without percent-decoding. The bucket is not contacted yet.
+// same with s3a or s3n. The path is taken as it is written, without percent-decoding. The bucket may not exist.
 func Connect(location string, options Options) (fsys *FS, name string, err error) {
 	scheme, rest, _ := strings.Cut(location, "://")
 	bucket, name, _ := strings.Cut(rest, "/")
@@ -76,22 +84,25 @@ func Connect(location string, options Options) (fsys *FS, name string, err error
 }
 
 func connect(bucket string, options Options) (*FS, error) {
-	profile, err := loadProfile()
+	loaded, err := LoadConfig(options)
 	if err != nil {
 		return nil, err
 	}
-	endpoint, err := options.Server()
-	if err != nil {
+	f := &FS{bucket: bucket, parts: usualParts, unconditional: options.Unconditional}
+	if f.transport, err = newTransport(loaded); err != nil {
 		return nil, err
+	}
+	f.open, f.close = context.WithCancel(context.Background())
+	at, err := findServer(options, loaded, f.regionAt)
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
 	}
 	settings := &minio.Options{
-		Secure: endpoint.Scheme == "https", MaxRetries: tries,
-		Region: cmp.Or(options.Region, s3utils.GetRegionFromURL(*endpoint)),
+		Secure: at.Scheme == "https", Region: at.region, MaxRetries: tries, Transport: f.transport,
+		Creds: credentials.New(signingKeys{loaded.Credentials}),
 	}
-	// Amazon is asked where the bucket is, for that need not be the user's default region.
-	if !s3utils.IsAmazonEndpoint(*endpoint) {
-		settings.Region = cmp.Or(settings.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"),
-			profile["region"])
+	if options.Anonymous {
+		settings.Creds = credentials.NewStatic("", "", "", credentials.SignatureAnonymous)
 	}
 	switch {
 	case options.PathStyle:
@@ -99,31 +110,10 @@ func connect(bucket string, options Options) (*FS, error) {
 	case options.VirtualHosts:
 		settings.BucketLookup = minio.BucketLookupDNS
 	}
-	if settings.Creds, err = findCredentials(options); err != nil {
-		return nil, err
+	if f.client, err = minio.NewCore(at.Host, settings); err != nil {
+		return nil, errors.Join(err, f.Close())
 	}
-	f := &FS{bucket: bucket}
-	if f.transport, err = minio.DefaultTransport(settings.Secure); err != nil {
-		return nil, err
-	}
-	settings.Transport = f.transport
-	if f.client, err = minio.NewCore(endpoint.Host, settings); err != nil {
-		return nil, err
-	}
-	f.open, f.close = context.WithCancel(context.Background())
 	return f, nil
-}
-
-func parseEndpoint(text string) (*url.URL, error) {
-	if !strings.Contains(text, "://") {
-		text = "https://" + text
-	}
-	endpoint, err := url.Parse(text)
-	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.User != nil ||
-		strings.Trim(endpoint.Path, "/") != "" {
-		return nil, errors.New("an endpoint has the form [http[s]://]HOST[:PORT], with no path or credentials in it")
-	}
-	return endpoint, nil
 }
 
 // Close ends the requests that are under way. Close its files and locks first.
@@ -161,7 +151,7 @@ func classify(err error) error {
 		return fmt.Errorf("there is no such bucket: %w", fs.ErrNotExist)
 	case response.StatusCode == http.StatusForbidden:
 		return fmt.Errorf("%w (%s)", fs.ErrPermission, response.Code)
-	case response.StatusCode == http.StatusPreconditionFailed:
+	case response.StatusCode == http.StatusPreconditionFailed || response.Code == minio.PreconditionFailed:
 		return fs.ErrExist
 	}
 	return err

@@ -2,74 +2,150 @@ package s3
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
+	"net"
 	"net/http"
-	"os"
-	"path/filepath"
+	"strings"
 
-	"github.com/minio/minio-go/v7/pkg/credentials"
-	"gopkg.in/ini.v1"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/endpointcreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	miniocreds "github.com/minio/minio-go/v7/pkg/credentials"
 )
 
-// loadProfile returns the settings of the user's profile in AWS's shared files.
-func loadProfile() (map[string]string, error) {
-	name, settings := cmp.Or(os.Getenv("AWS_PROFILE"), "default"), map[string]string{}
-	home, _ := os.UserHomeDir()
-	for _, file := range []string{
-		cmp.Or(os.Getenv("AWS_CONFIG_FILE"), filepath.Join(home, ".aws", "config")),
-		cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), filepath.Join(home, ".aws", "credentials")),
-	} {
-		content, err := os.ReadFile(file)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		sections, err := ini.LoadSources(ini.LoadOptions{AllowNestedValues: true}, content)
-		if err != nil {
-			// The parser's own message quotes the line, which may hold a secret.
-			return nil, fmt.Errorf("%s has a line that is neither [PROFILE] nor KEY = VALUE", file)
-		}
-		maps.Copy(settings, sections.Section(name).KeysHash())
-		maps.Copy(settings, sections.Section("profile "+name).KeysHash())
+// globalRegion stands for no region. The SDK needs one to reach STS, and takes this for sts.amazonaws.com.
+const globalRegion = "aws-global"
+
+var (
+	// ErrNoCredentials means that only a metadata service could have any, and the options do not allow asking it.
+	ErrNoCredentials = errors.New("no credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or " +
+		"AWS_PROFILE; the role of an instance or a container is used only by an S3File that names its provider in " +
+		"fs.s3a.aws.credentials.provider")
+	// ErrUnavailable marks a failure to connect that may pass. Any other lies in the settings.
+	ErrUnavailable = errors.New("a service is unavailable")
+)
+
+// LoadConfig returns AWS's configuration with the options laid over it. Its credentials have been fetched once, and
+// renew themselves. Its region is "aws-global" if nothing names one.
+func LoadConfig(options Options) (aws.Config, error) {
+	if (options.AccessKey == "") != (options.SecretKey == "") {
+		return aws.Config{}, errors.New("an access key and a secret key are needed together")
 	}
-	return settings, nil
+	client := awshttp.NewBuildableClient().WithTimeout(patience).
+		WithTransportOptions(func(t *http.Transport) { t.DisableKeepAlives = true })
+	machine := &metadataService{
+		allowed: options.MachineRole,
+		// A proxy would answer with its own machine's role.
+		direct: client.WithTransportOptions(func(t *http.Transport) { t.Proxy = nil }),
+	}
+	var roles stsEndpoint
+	loaded, err := config.LoadDefaultConfig(context.Background(),
+		config.WithHTTPClient(client),
+		config.WithCredentialsProvider(options.credentials()),
+		config.WithDefaultRegion(cmp.Or(options.Region, globalRegion)),
+		// The mode "auto" asks the instance where it is.
+		config.WithDefaultsMode(aws.DefaultsModeLegacy),
+		config.WithCredentialsCacheOptions(func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = patience }),
+		config.WithAssumeRoleCredentialOptions(roles.forRoles),
+		config.WithWebIdentityRoleCredentialOptions(roles.forWebIdentity),
+		config.WithEC2RoleCredentialOptions(func(o *ec2rolecreds.Options) { o.Client = machine }),
+		config.WithEndpointCredentialOptions(machine.serveContainer))
+	if err != nil {
+		return loaded, fmt.Errorf("read AWS's configuration (AWS_PROFILE, ~/.aws/config, ~/.aws/credentials): %w", err)
+	}
+	roles.url = configuredEndpoint(loaded, sts.ServiceID)
+	machine.instance = imds.NewFromConfig(loaded, func(o *imds.Options) { o.HTTPClient = machine.direct })
+	if options.Anonymous {
+		return loaded, nil
+	}
+	loaded.Credentials = explained{loaded.Credentials}
+	_, err = loaded.Credentials.Retrieve(context.Background())
+	return loaded, err
 }
 
-// findCredentials differs from the library's chain in that it never falls back to unsigned requests.
-func findCredentials(options Options) (*credentials.Credentials, error) {
+// credentials returns nil if the options leave them to the SDK.
+func (o Options) credentials() aws.CredentialsProvider {
 	switch {
-	case options.Anonymous:
-		return credentials.NewStatic("", "", "", credentials.SignatureAnonymous), nil
-	case (options.AccessKey == "") != (options.SecretKey == ""):
-		return nil, errors.New("an access key and a secret key are needed together")
-	case options.AccessKey != "":
-		return credentials.NewStaticV4(options.AccessKey, options.SecretKey, options.SessionToken), nil
+	case o.Anonymous:
+		return aws.AnonymousCredentials{}
+	case o.AccessKey != "":
+		return credentials.NewStaticCredentialsProvider(o.AccessKey, o.SecretKey, o.SessionToken)
 	}
-	places := []credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}
-	if options.MachineRole {
-		places = append(places, &credentials.IAM{
-			Endpoint: os.Getenv("AWS_EC2_METADATA_SERVICE_ENDPOINT"),
-			Client:   &http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}},
-		})
-	}
-	var failure error
-	for _, place := range places {
-		found := credentials.New(place)
-		value, err := found.GetWithContext(nil)
-		if err == nil && value.AccessKeyID != "" && value.SecretAccessKey != "" {
-			return found, nil
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			failure = err
-		}
-	}
-	if failure != nil {
-		return nil, fmt.Errorf("get credentials: %w", failure)
-	}
-	return nil, errors.New("no credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE")
+	return nil
 }
+
+// metadataService stands between the SDK and the instance's or container's service, wherever in a chain of profiles
+// the SDK comes to it.
+type metadataService struct {
+	allowed  bool
+	direct   *awshttp.BuildableClient
+	instance *imds.Client
+}
+
+func (m *metadataService) GetMetadata(ctx context.Context, input *imds.GetMetadataInput,
+	options ...func(*imds.Options),
+) (*imds.GetMetadataOutput, error) {
+	if !m.allowed {
+		return nil, ErrNoCredentials
+	}
+	return m.instance.GetMetadata(ctx, input, options...)
+}
+
+func (m *metadataService) serveContainer(o *endpointcreds.Options) {
+	if o.HTTPClient = m.direct; !m.allowed {
+		o.HTTPClient, o.Retryer = refusingClient{}, aws.NopRetryer{}
+	}
+}
+
+type refusingClient struct{}
+
+func (refusingClient) Do(*http.Request) (*http.Response, error) { return nil, ErrNoCredentials }
+
+// explained rewords the failures of a provider.
+type explained struct{ aws.CredentialsProvider }
+
+func (e explained) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	keys, err := e.CredentialsProvider.Retrieve(ctx)
+	process, fromProcess := errors.AsType[*processcreds.ProviderError](err)
+	_, unreachable := errors.AsType[*net.OpError](err)
+	switch {
+	case err == nil:
+		return keys, nil
+	case errors.Is(err, ErrNoCredentials):
+		return keys, ErrNoCredentials
+	case fromProcess && strings.Contains(process.Error(), "parse failed"):
+		// The SDK's message quotes the output, secret and all.
+		return keys, errors.New("get credentials: the profile's credential_process printed something other than " +
+			"the JSON that AWS defines; run it by hand to see")
+	case unreachable || retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool():
+		return keys, fmt.Errorf("get credentials: %w: %w", ErrUnavailable, err)
+	}
+	return keys, fmt.Errorf("get credentials: %w", err)
+}
+
+// signingKeys hands the SDK's credentials to the S3 client.
+type signingKeys struct{ provider aws.CredentialsProvider }
+
+func (s signingKeys) RetrieveWithCredContext(cc *miniocreds.CredContext) (miniocreds.Value, error) {
+	keys, err := s.provider.Retrieve(cmp.Or(cc.Context, context.Background()))
+	return miniocreds.Value{
+		AccessKeyID: keys.AccessKeyID, SecretAccessKey: keys.SecretAccessKey, SessionToken: keys.SessionToken,
+		SignerType: miniocreds.SignatureV4,
+	}, err
+}
+
+func (s signingKeys) Retrieve() (miniocreds.Value, error) {
+	return s.RetrieveWithCredContext(&miniocreds.CredContext{})
+}
+
+// IsExpired leaves the caching to the SDK.
+func (signingKeys) IsExpired() bool { return true }

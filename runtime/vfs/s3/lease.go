@@ -51,20 +51,29 @@ type lease struct {
 	key     string
 	holder  holder
 	version string
+	// kept is set once the bucket has refused to discard an earlier version.
+	kept bool
 
 	stop    context.CancelFunc
 	stopped chan struct{}
 }
 
 // Lock takes a lease and renews it in the background. When a holder dies its lock is free at once on the same machine,
-// and elsewhere after 15 s. A server that ignores conditional writes is refused with [errors.ErrUnsupported].
+// and elsewhere after 15 s. A server without conditional writes is refused with [errors.ErrUnsupported].
 func (f *FS) Lock(name string) (io.Closer, error) {
 	l := &lease{fs: f, key: keyOf(name), holder: newHolder(), stopped: make(chan struct{})}
-	if err := l.take(); err != nil {
-		return nil, f.pathError("lock", l.key, err)
+	err := l.take()
+	if err == nil {
+		// The lock of a holder that has come between is not ours to delete.
+		if err = l.checkConditions(); err != nil && !errors.Is(err, vfs.ErrLocked) {
+			err = errors.Join(err, f.delete(l.key))
+		}
 	}
-	if err := l.checkConditions(); err != nil {
-		return nil, f.pathError("lock", l.key, errors.Join(err, f.delete(l.key)))
+	if errors.Is(err, errNoConditions) {
+		err = fmt.Errorf("%w, so it cannot keep two owners apart; keep the state on another server or on a disk", err)
+	}
+	if err != nil {
+		return nil, f.pathError("lock", l.key, err)
 	}
 	ctx, stop := context.WithCancel(f.open)
 	l.stop = stop
@@ -86,7 +95,7 @@ func (l *lease) take() error {
 				vfs.ErrLocked, other.PID, other.Host, leaseTerm)
 		}
 		l.version = object.version
-		if err := l.write(); !errors.Is(err, fs.ErrExist) {
+		if err := l.claim(); !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
@@ -107,23 +116,58 @@ func (l *lease) nextContent() []byte {
 func (l *lease) write() error {
 	version, err := l.fs.Swap(l.fs.open, l.key, l.version, l.nextContent())
 	if err == nil {
-		l.version = version
+		l.moveTo(version)
 	}
 	return err
 }
 
-// checkConditions makes two writes that the server must refuse: as if the lock were absent, and at a wrong version.
+// moveTo discards the version before, for a versioned bucket would keep every renewal.
+func (l *lease) moveTo(version string) {
+	_, old := splitVersion(l.version)
+	if _, id := splitVersion(version); id != old && !l.kept {
+		l.kept = !l.fs.discard(l.key, l.version)
+	}
+	l.version = version
+}
+
+// claim is a write that also finds out how the server wants If-Match. Some versions of Ceph compare it with the ETag
+// quotes and all, and so refuse a write although the object is unchanged.
+func (l *lease) claim() error {
+	bare := l.fs.bareETags.Load()
+	refusal := l.write()
+	if !errors.Is(refusal, fs.ErrExist) {
+		return refusal
+	}
+	object, err := l.fs.load(l.fs.open, l.key)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	found, _ := splitVersion(object.version)
+	if expected, _ := splitVersion(l.version); err != nil || found != expected {
+		return refusal
+	}
+	if bare {
+		return errNoConditions
+	}
+	l.fs.bareETags.Store(true)
+	return l.claim()
+}
+
+// checkConditions makes a write that the server must accept, and two that it must refuse: as if the lock were absent,
+// and at a wrong version.
 func (l *lease) checkConditions() error {
+	if err := l.claim(); errors.Is(err, fs.ErrExist) {
+		return vfs.ErrLocked
+	} else if err != nil {
+		return err
+	}
 	for _, version := range []string{"", "00000000000000000000000000000000"} {
-		_, err := l.fs.putIf(l.fs.open, l.key, version, l.nextContent())
-		if err == nil {
-			return fmt.Errorf("the server ignores conditional writes (If-None-Match, If-Match), "+
-				"so it cannot keep two owners apart: %w", errors.ErrUnsupported)
-		}
-		if !errors.Is(err, fs.ErrExist) {
+		_, outcome := l.fs.putIf(l.fs.open, l.key, version, l.nextContent())
+		if err := mustBeRefused(outcome); err != nil {
 			return err
 		}
 	}
+	l.fs.guards.Store(true)
 	return nil
 }
 
@@ -140,7 +184,7 @@ func (l *lease) renew() error {
 	if holderOf(object).Token != l.holder.Token {
 		return vfs.ErrLocked
 	}
-	l.version = object.version
+	l.moveTo(object.version)
 	return l.write()
 }
 
@@ -167,6 +211,9 @@ func (l *lease) Close() error {
 	err := l.renew()
 	if err == nil {
 		err = l.fs.delete(l.key)
+	}
+	if err == nil {
+		l.moveTo("")
 	}
 	if errors.Is(err, vfs.ErrLocked) {
 		return nil

@@ -9,13 +9,9 @@ import (
 	"github.com/minio/minio-go/v7"
 )
 
-const (
-	// relayBytes is the most that is copied through this process. Larger objects are copied by the server, in parts.
-	// Plain CopyObject is not used: it stops at 5 GiB, and many servers ignore a condition on its destination.
-	relayBytes    = 1 << 20
-	copyPartBytes = 128 << 20
-	mostCopyParts = 2000
-)
+// relayBytes is the most that is copied through this process. Larger objects are copied by the server, in parts.
+// Plain CopyObject is not used: it stops at 5 GiB, and many servers ignore a condition on its destination.
+const relayBytes = 1 << 20
 
 // Rename implements [vfs.FS], though not in one step.
 func (f *FS) Rename(from, to string) error {
@@ -55,21 +51,20 @@ func (f *FS) copy(source minio.ObjectInfo, to *upload) error {
 		}
 		return to.whole(inMemory(content))
 	}
-	defer to.abort()
-	if err := to.copyParts(source); err != nil {
-		return err
-	}
-	return to.complete()
+	return repeatOnConflict(func() error {
+		defer to.abort()
+		if err := to.copyParts(source, source.Size, f.parts.sizeFor(source.Size, f.parts.copyBytes)); err != nil {
+			return err
+		}
+		return to.complete()
+	})
 }
 
-// copyParts has the server add an object to the upload, in parts of even size, so that none is too small to precede
-// another.
-func (u *upload) copyParts(source minio.ObjectInfo) error {
-	count := min(source.Size/copyPartBytes+1, mostCopyParts)
-	for i := range count {
-		offset := i * source.Size / count
-		length := (i+1)*source.Size/count - offset
-		if count == 1 {
+// copyParts has the server add the first size bytes of an object to the upload.
+func (u *upload) copyParts(source minio.ObjectInfo, size, partBytes int64) error {
+	for offset := int64(0); offset < size; offset += partBytes {
+		length := min(partBytes, size-offset)
+		if length == source.Size {
 			length = -1 // no range, which Amazon refuses for a source under 5 MB
 		}
 		err := u.addPart(func(ctx context.Context, number int) (string, error) {

@@ -1,7 +1,6 @@
 package s3
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -129,10 +128,9 @@ func (f *FS) keepDir(dir string) error {
 	if errors.Is(err, fs.ErrNotExist) && dir != "" {
 		ctx, cancel := f.request()
 		defer cancel()
-		_, err = f.client.PutObject(ctx, f.bucket, prefixOf(dir), bytes.NewReader(nil), 0, "", "",
-			minio.PutObjectOptions{DisableContentSha256: true})
+		_, err = f.put(ctx, prefixOf(dir), inMemory(nil), minio.PutObjectOptions{})
 	}
-	return classify(err)
+	return err
 }
 
 // Remove implements [vfs.FS].

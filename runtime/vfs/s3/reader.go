@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"net/http"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -93,19 +93,24 @@ func (r *reader) reopen(last *stream, offset, length int64) (*stream, error) {
 	last.close()
 	s.end = min(offset+max(length, s.window), r.size)
 	var options minio.GetObjectOptions
-	if err := errors.Join(options.SetRange(offset, s.end-1), options.SetMatchETag(r.etag)); err != nil {
+	if err := options.SetRange(offset, s.end-1); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(r.fs.open)
-	body, _, header, err := r.fs.client.GetObject(ctx, r.fs.bucket, r.key, options)
-	if err = classify(err); err != nil {
+	body, object, header, err := r.fs.client.GetObject(ctx, r.fs.bucket, r.key, options)
+	if err != nil {
 		cancel()
-		if errors.Is(err, fs.ErrExist) {
-			err = errReplaced
+		if minio.ToErrorResponse(err).StatusCode == http.StatusRequestedRangeNotSatisfiable {
+			return nil, errReplaced
 		}
-		return nil, err
+		return nil, classify(err)
 	}
 	s.body, s.cancel = body, cancel
+	// Servers disagree on how If-Match is spelt, and some ignore it.
+	if object.ETag != r.etag {
+		s.close()
+		return nil, errReplaced
+	}
 	if offset > 0 && header.Get("Content-Range") == "" {
 		s.close()
 		return nil, errors.New("the server, or a proxy before it, ignores ranges")

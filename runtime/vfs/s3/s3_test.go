@@ -2,9 +2,10 @@ package s3_test
 
 import (
 	"io/fs"
+	"log"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -18,15 +19,39 @@ import (
 )
 
 // These tests script answers that a real server seldom gives. checks/integration/objects has the real server.
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		if strings.HasPrefix(name, "AWS_") || strings.HasSuffix(strings.ToUpper(name), "_PROXY") {
+			_ = os.Unsetenv(name)
+		}
+	}
+	front := httptest.NewServer(&proxy)
+	for name, value := range map[string]string{
+		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
+		"AWS_EC2_METADATA_SERVICE_ENDPOINT": front.URL, "HTTP_PROXY": front.URL, "HTTPS_PROXY": front.URL,
+	} {
+		if err := os.Setenv(name, value); err != nil {
+			log.Fatal(err)
+		}
+	}
+	code := m.Run()
+	front.Close()
+	if err := goleak.Find(); err != nil {
+		log.Fatal(err)
+	}
+	os.Exit(code)
+}
 
 func scripted(t *testing.T, handler http.HandlerFunc) *s3.FS {
-	for _, variable := range []string{"AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"} {
-		t.Setenv(variable, filepath.Join(t.TempDir(), "none"))
-	}
+	return scriptedWith(t, s3.Options{}, handler)
+}
+
+func scriptedWith(t *testing.T, options s3.Options, handler http.HandlerFunc) *s3.FS {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	fsys, _, err := s3.Connect("s3://bucket", s3.Options{Endpoint: server.URL, Region: "any", Anonymous: true})
+	options.Endpoint, options.Region, options.Anonymous = server.URL, "any", true
+	fsys, _, err := s3.Connect("s3://bucket", options)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, fsys.Close()) })
 	return fsys

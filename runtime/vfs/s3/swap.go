@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -20,6 +21,20 @@ type loaded struct {
 	content []byte
 	version string
 	age     time.Duration
+}
+
+// versionOf joins an object's ETag and the id that a versioned bucket has given it.
+func versionOf(etag, id string) string {
+	// An object that was written while versioning was off has this id.
+	if id == "null" {
+		id = ""
+	}
+	return etag + " " + id
+}
+
+func splitVersion(version string) (etag, id string) {
+	etag, id, _ = strings.Cut(version, " ")
+	return etag, id
 }
 
 // Load returns the content of a file of up to 64 MiB, and the version that [FS.Swap] needs to replace it.
@@ -41,7 +56,7 @@ func (f *FS) load(ctx context.Context, key string) (loaded, error) {
 		return loaded{}, errors.New("the server's answer has no date")
 	}
 	content, err := io.ReadAll(http.MaxBytesReader(nil, body, mostLoadBytes))
-	return loaded{content, object.ETag, now.Sub(object.LastModified)}, err
+	return loaded{content, versionOf(object.ETag, object.VersionID), now.Sub(object.LastModified)}, err
 }
 
 // Swap replaces a file if it still has a version, or creates it if that is empty, and returns the new version.
@@ -68,14 +83,39 @@ func (f *FS) putIf(ctx context.Context, key, version string, content []byte) (st
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var options minio.PutObjectOptions
-	if version == "" {
+	switch etag, _ := splitVersion(version); {
+	case version == "":
 		options.SetMatchETagExcept("*")
-	} else {
-		options.SetMatchETag(version)
+	case f.bareETags.Load():
+		ctx = context.WithValue(ctx, bareETagKey{}, etag)
+	default:
+		options.SetMatchETag(etag)
 	}
-	next, err := f.put(ctx, key, inMemory(content), options)
-	if version != "" && errors.Is(err, fs.ErrNotExist) {
-		err = fs.ErrExist
+	stored, err := f.put(ctx, key, inMemory(content), options)
+	switch {
+	case err == nil:
+		return versionOf(stored.ETag, stored.VersionID), nil
+	case version != "" && errors.Is(err, fs.ErrNotExist):
+		return "", fs.ErrExist
 	}
-	return next, err
+	return "", err
+}
+
+// discard deletes, for good, a version that another has replaced. It reports false if the bucket does not allow that.
+func (f *FS) discard(key, version string) bool {
+	etag, id := splitVersion(version)
+	if id == "" {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(f.open, renewEvery)
+	defer cancel()
+	// A server that gives ids but keeps no versions might ignore the id, and delete the current object.
+	old, err := f.client.StatObject(ctx, f.bucket, key, minio.StatObjectOptions{VersionID: id})
+	if err == nil && old.ETag != etag {
+		return false
+	}
+	if err == nil {
+		err = f.client.RemoveObject(ctx, f.bucket, key, minio.RemoveObjectOptions{VersionID: id})
+	}
+	return !errors.Is(classify(err), fs.ErrPermission) && !notImplemented(err)
 }

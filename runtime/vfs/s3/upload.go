@@ -6,9 +6,9 @@ import (
 	"crypto/md5"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
-	"net/http"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -17,6 +17,24 @@ import (
 // originKey is the metadata that says which write made an object. By it, a write that is repeated after a lost answer
 // or a crash tells its own object from another's.
 const originKey = "Culvert-Origin"
+
+// partLimits size the parts of an upload. All but the last have one size, and the last is no larger, as Cloudflare R2
+// demands.
+type partLimits struct {
+	// sendBytes and copyBytes are the least for parts that are sent, and for parts that the server copies.
+	sendBytes, copyBytes int64
+	most                 int
+}
+
+var usualParts = partLimits{sendBytes: 8 << 20, copyBytes: 128 << 20, most: 10_000}
+
+// sizeFor doubles least until an object takes a fifth of the most parts, which leaves it room to grow.
+func (p partLimits) sizeFor(objectBytes, least int64) int64 {
+	for least*int64(p.most/5) < objectBytes {
+		least *= 2
+	}
+	return least
+}
 
 // upload is the making of one object, in one request or in parts.
 type upload struct {
@@ -34,7 +52,7 @@ func (u *upload) options() minio.PutObjectOptions {
 }
 
 func (u *upload) guarded(options minio.PutObjectOptions) minio.PutObjectOptions {
-	if !u.replace {
+	if !u.replace && !u.fs.unconditional {
 		options.SetMatchETagExcept("*")
 	}
 	return options
@@ -72,7 +90,7 @@ func (u *upload) whole(content *io.SectionReader) error {
 	ctx, cancel := u.fs.request()
 	defer cancel()
 	_, err := u.fs.put(ctx, u.key, content, u.guarded(u.options()))
-	return u.settle(err)
+	return withRemedy(u.settle(err))
 }
 
 // addPart has send make the next part.
@@ -107,8 +125,13 @@ func (u *upload) complete() error {
 	defer cancel()
 	_, err := u.fs.client.CompleteMultipartUpload(ctx, u.fs.bucket, u.key, u.id, u.parts,
 		u.guarded(minio.PutObjectOptions{}))
-	if err == nil {
+	switch {
+	case err == nil:
 		u.id = ""
+	case conflicted(err):
+		err = fmt.Errorf("another write to the key came between, so the upload must begin again: %w", err)
+	case notImplemented(err) && !u.replace && !u.fs.unconditional:
+		err = withRemedy(errNoConditions)
 	}
 	return u.settle(classify(err))
 }
@@ -119,29 +142,38 @@ func (u *upload) abort() {
 		ctx, cancel := u.fs.request()
 		defer cancel()
 		_ = u.fs.client.AbortMultipartUpload(ctx, u.fs.bucket, u.key, u.id)
-		u.id = ""
 	}
+	u.id, u.parts = "", nil
 }
 
 // put stores an object in one request. A condition that does not hold is fs.ErrExist.
 func (f *FS) put(ctx context.Context, key string, content *io.SectionReader, options minio.PutObjectOptions,
-) (etag string, err error) {
+) (stored minio.UploadInfo, err error) {
 	sum, err := checksum(content)
 	if err != nil {
-		return "", err
+		return stored, err
 	}
 	options.DisableContentSha256 = true
+	err = repeatOnConflict(func() (err error) {
+		stored, err = f.client.PutObject(ctx, f.bucket, key, content, content.Size(), sum, "", options)
+		return err
+	})
+	if notImplemented(err) && (options.Header().Get("If-None-Match") != "" || options.Header().Get("If-Match") != "") {
+		return stored, errNoConditions
+	}
+	return stored, classify(err)
+}
+
+func repeatOnConflict(write func() error) error {
 	for try := 1; ; try++ {
-		stored, err := f.client.PutObject(ctx, f.bucket, key, content, content.Size(), sum, "", options)
-		// Amazon answers so while another conditional write to the key is under way, and asks for a repeat.
-		if minio.ToErrorResponse(err).StatusCode != http.StatusConflict || try == tries {
-			return stored.ETag, classify(err)
+		if err := write(); !conflicted(err) || try == tries {
+			return err
 		}
 		time.Sleep(time.Duration(try) * 50 * time.Millisecond)
 	}
 }
 
-// checksum returns the Content-MD5 by which the server checks what it received.
+// checksum returns the Content-MD5 by which the server checks what it received. Object Lock demands it of every put.
 func checksum(content *io.SectionReader) (string, error) {
 	sum := md5.New()
 	_, err := io.Copy(sum, io.NewSectionReader(content, 0, content.Size()))

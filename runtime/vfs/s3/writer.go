@@ -10,21 +10,19 @@ import (
 	"github.com/culvert/culvert/runtime/vfs"
 )
 
-const (
-	// bufferBytes is all the memory that a file takes. A sink may have hundreds open, so the rest of a part waits in a
-	// temporary file.
-	bufferBytes = 256 << 10
-	// firstPartBytes doubles after every partsPerSize parts, so that the most parts hold the largest object.
-	firstPartBytes = 8 << 20
-	partsPerSize   = 1000
-)
+// bufferBytes is all the memory that a file takes. A sink may have hundreds open, so the rest of a part waits in a
+// temporary file. It divides the size of a part.
+const bufferBytes = 256 << 10
 
 // Create implements [vfs.FS]. The file appears at its first Sync or its Close, which fail if the name is taken by then.
 func (f *FS) Create(name string) (vfs.File, error) {
-	w := &writer{upload: upload{fs: f, key: keyOf(name), origin: rand.Text()}}
+	w := &writer{upload: upload{fs: f, key: keyOf(name), origin: rand.Text()}, partBytes: f.parts.sendBytes}
 	err := f.checkDir(parentOf(w.key))
 	if err == nil {
 		_, err = w.done()
+	}
+	if err == nil {
+		err = w.checkGuard()
 	}
 	if err != nil {
 		return nil, f.pathError("create", w.key, err)
@@ -35,6 +33,7 @@ func (f *FS) Create(name string) (vfs.File, error) {
 // writer sends one part in the background while it fills the next.
 type writer struct {
 	upload
+	partBytes int64
 	// The part being filled is the spilled bytes of spill, and then buffer.
 	buffer  []byte
 	spill   *os.File
@@ -49,14 +48,15 @@ type writer struct {
 }
 
 func (w *writer) Write(p []byte) (written int, err error) {
-	if w.stored && w.err == nil && len(p) > 0 {
-		w.err = w.reopen()
-	}
 	for written < len(p) && w.err == nil {
+		if w.stored || w.sent == w.fs.parts.most {
+			w.err = w.reopen()
+			continue
+		}
 		n := min(len(p)-written, bufferBytes-len(w.buffer))
 		w.buffer, written = append(w.buffer, p[written:][:n]...), written+n
 		if len(w.buffer) == bufferBytes {
-			if w.err = w.spillBuffer(); w.err == nil && w.spilled >= firstPartBytes<<(w.sent/partsPerSize) {
+			if w.err = w.spillBuffer(); w.err == nil && w.spilled == w.partBytes {
 				w.err = w.send()
 			}
 		}
@@ -64,8 +64,12 @@ func (w *writer) Write(p []byte) (written int, err error) {
 	return written, w.fs.pathError("write", w.key, w.err)
 }
 
-// reopen begins the object that will replace the stored one, with that one's content.
+// reopen stores the object, and begins the one that will replace it with the same content. That is also how a file
+// that has run out of parts gets larger ones.
 func (w *writer) reopen() error {
+	if w.store(); w.err != nil {
+		return w.err
+	}
 	object, err := w.fs.head(w.key)
 	if err != nil {
 		return err
@@ -74,14 +78,17 @@ func (w *writer) reopen() error {
 		return fs.ErrExist
 	}
 	*w = writer{upload: upload{fs: w.fs, key: w.key, origin: rand.Text(), replace: true}}
-	if object.Size >= firstPartBytes {
-		err := w.copyParts(object)
+	w.partBytes = w.fs.parts.sizeFor(object.Size, w.fs.parts.sendBytes)
+	rest := object.Size % w.partBytes
+	if rest < object.Size {
+		if err := w.copyParts(object, object.Size-rest, w.partBytes); err != nil {
+			return err
+		}
 		w.sent = len(w.parts)
-		return err
 	}
 	r := w.fs.newReader(object)
 	defer r.Close()
-	_, err = io.Copy(w, io.NewSectionReader(r, 0, object.Size))
+	_, err = io.Copy(w, io.NewSectionReader(r, object.Size-rest, rest))
 	return err
 }
 
@@ -119,11 +126,15 @@ func (w *writer) await() (err error) {
 
 // Sync completes the object.
 func (w *writer) Sync() error {
+	w.store()
+	return w.fs.pathError("write", w.key, w.err)
+}
+
+func (w *writer) store() {
 	if w.err == nil && !w.stored {
 		w.err = errors.Join(w.seal(), w.release())
 		w.stored = w.err == nil
 	}
-	return w.fs.pathError("write", w.key, w.err)
 }
 
 func (w *writer) seal() error {

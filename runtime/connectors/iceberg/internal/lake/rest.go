@@ -12,9 +12,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"golang.org/x/oauth2"
 
 	"github.com/culvert/culvert/runtime/connector"
+	"github.com/culvert/culvert/runtime/vfs/s3"
 )
 
 // restClient speaks the two calls of the REST catalog that a reader needs.
@@ -24,6 +26,9 @@ type restClient struct {
 	// properties are the job's, between the server's defaults and its overrides.
 	properties map[string]string
 	tokens     oauth2.TokenSource
+	// account signs requests. It was loaded with accountOptions, which the server's settings may change.
+	account        *aws.Config
+	accountOptions s3.Options
 }
 
 func (s *Session) connectREST() (*restClient, error) {
@@ -95,8 +100,26 @@ func (s *Session) loadFromREST(id []string) (_ *Table, err error) {
 		}
 	}
 	t.Vended = vended["s3.access-key-id"] != ""
-	t.Files, err = s.storage(t.Location, path, merged(given, vended))
+	properties := merged(given, vended)
+	if s.needsRemoteSigning(t.Location, properties) {
+		return nil, connector.Permanent(errors.New("the catalog wants to sign each request to S3 (" + remoteSigning +
+			"), which is not supported; have it hand out keys, or set s3.access-key-id and s3.secret-access-key, or set " +
+			remoteSigning + " = false to use the keys of the environment"))
+	}
+	t.Files, err = s.storage(t.Location, path, properties)
 	return t, err
+}
+
+const remoteSigning = "s3.remote-signing-enabled"
+
+// needsRemoteSigning reports whether the catalog's signer is the only way to the files that the job has named.
+func (s *Session) needsRemoteSigning(location string, properties map[string]string) bool {
+	scheme, _, _ := splitLocation(location)
+	// PyIceberg's catalogs ask for it by naming a signer.
+	asked := strings.EqualFold(properties[remoteSigning], "true") ||
+		properties[remoteSigning] == "" && properties["s3.signer"] != ""
+	return asked && strings.HasPrefix(scheme, "s3") && s3OptionsOf(properties).AccessKey == "" &&
+		!strings.EqualFold(s.properties[remoteSigning], "false")
 }
 
 func get[T any](c *restClient, path string) (result T, err error) {

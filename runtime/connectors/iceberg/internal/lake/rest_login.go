@@ -11,10 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	sigv4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/culvert/culvert/runtime/vfs/s3"
 )
 
 func (c *restClient) tokenSource() oauth2.TokenSource {
@@ -64,16 +65,20 @@ func (c *restClient) authorize(request *http.Request) error {
 		return nil
 	}
 	options := s3OptionsOf(given)
-	keys, err := findKeys(options)
+	if c.account == nil || options != c.accountOptions {
+		account, err := s3.LoadConfig(options)
+		if err != nil {
+			return classifySetup(err)
+		}
+		c.account, c.accountOptions = &account, options
+	}
+	keys, err := c.account.Credentials.Retrieve(c.ctx)
 	if err != nil {
-		return err
+		return classifySetup(err)
 	}
 	noBody := sha256.Sum256(nil)
 	request.Header.Set("X-Amz-Content-Sha256", hex.EncodeToString(noBody[:]))
-	signWith := aws.Credentials{
-		AccessKeyID: keys.AccessKeyID, SecretAccessKey: keys.SecretAccessKey, SessionToken: keys.SessionToken,
-	}
-	return sigv4.NewSigner().SignHTTP(c.ctx, signWith,
+	return sigv4.NewSigner().SignHTTP(c.ctx, keys,
 		request, hex.EncodeToString(noBody[:]), cmp.Or(given["rest.signing-name"], "execute-api"),
-		cmp.Or(given["rest.signing-region"], options.Region), time.Now())
+		cmp.Or(given["rest.signing-region"], options.Region, c.account.Region), time.Now())
 }

@@ -3,15 +3,14 @@ package lake
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"strings"
 	"sync"
 
 	iceio "github.com/apache/iceberg-go/io"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/vfs/s3"
@@ -46,7 +45,7 @@ func s3OptionsOf(properties map[string]string) s3.Options {
 	either := func(name string) string { return cmp.Or(properties["s3."+name], properties["client."+name]) }
 	return s3.Options{
 		Endpoint:     properties["s3.endpoint"],
-		Region:       cmp.Or(either("region"), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
+		Region:       either("region"),
 		PathStyle:    properties["s3.path-style-access"] == "true",
 		VirtualHosts: properties["s3.force-virtual-addressing"] == "true",
 		AccessKey:    either("access-key-id"), SecretKey: either("secret-access-key"),
@@ -54,14 +53,12 @@ func s3OptionsOf(properties map[string]string) s3.Options {
 	}
 }
 
-// findKeys looks in the options, the environment and the shared files. It asks no instance-metadata service.
-func findKeys(options s3.Options) (credentials.Value, error) {
-	found := credentials.NewStaticV4(options.AccessKey, options.SecretKey, options.SessionToken)
-	if options.AccessKey == "" {
-		found = credentials.NewChainCredentials(
-			[]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}})
+// classifySetup takes a failure to get credentials or to connect for a fault in the settings, unless it is an outage.
+func classifySetup(err error) error {
+	if errors.Is(err, s3.ErrUnavailable) {
+		return err
 	}
-	return found.GetWithContext(nil)
+	return connector.Permanent(err)
 }
 
 // buckets is all that one set of keys reaches at one endpoint.
@@ -72,7 +69,7 @@ type buckets struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	// mu is a leaf lock. Manifests are opened side by side.
+	// mu is a leaf lock. Manifests are opened side by side, and only the first should fetch credentials.
 	mu        sync.Mutex
 	connected map[string]*s3.FS
 }
@@ -98,9 +95,8 @@ func (b *buckets) locate(location string) (fsys *s3.FS, key string, err error) {
 		return nil, "", connector.Permanent(fmt.Errorf("%s is not on S3, where the table's metadata is", location))
 	}
 	b.mu.Lock()
-	fsys = b.connected[bucket]
-	b.mu.Unlock()
-	if fsys == nil {
+	defer b.mu.Unlock()
+	if fsys = b.connected[bucket]; fsys == nil {
 		fsys, err = b.connect(bucket)
 	}
 	return fsys, name[1:], err
@@ -108,17 +104,14 @@ func (b *buckets) locate(location string) (fsys *s3.FS, key string, err error) {
 
 func (b *buckets) connect(bucket string) (*s3.FS, error) {
 	options := b.options
-	if keys, err := findKeys(options); err == nil {
-		options.Anonymous = options.AccessKey == "" && keys.AccessKeyID == ""
-	}
-	// It contacts no server, so a failure lies in the settings.
 	fsys, _, err := s3.Connect("s3://"+bucket, options)
+	if options.Anonymous = errors.Is(err, s3.ErrNoCredentials); options.Anonymous {
+		fsys, _, err = s3.Connect("s3://"+bucket, options)
+	}
 	if err != nil {
-		return nil, connector.Permanent(err)
+		return nil, classifySetup(err)
 	}
 	context.AfterFunc(b.ctx, func() { _ = fsys.Close() })
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.connected[bucket] = fsys
 	return fsys, nil
 }
