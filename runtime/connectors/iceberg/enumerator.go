@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"log/slog"
-	"slices"
 
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/iceberg/internal/lake"
@@ -15,7 +13,6 @@ import (
 type enumerator struct {
 	*source
 	session *lake.Session
-	log     *slog.Logger
 	// cursors is the state. It has an entry for each table that was begun.
 	cursors map[string]cursor
 	// round holds the tables that may have more to give before the next pause.
@@ -29,10 +26,9 @@ type follower struct {
 	*plannedTable
 	loaded *lake.Table
 	steps  []step
-	warned []string
 }
 
-func (s *source) NewEnumerator(_ context.Context, attempt connector.Attempt, state []byte,
+func (s *source) NewEnumerator(_ context.Context, _ connector.Attempt, state []byte,
 ) (connector.Enumerator, error) {
 	saved := map[string]cursor{}
 	if state != nil {
@@ -40,7 +36,7 @@ func (s *source) NewEnumerator(_ context.Context, attempt connector.Attempt, sta
 			return nil, permanentf("read the saved state of %s: %w", name, err)
 		}
 	}
-	e := &enumerator{source: s, log: attempt.Log, cursors: map[string]cursor{}}
+	e := &enumerator{source: s, cursors: map[string]cursor{}}
 	keep := func(id string) {
 		if at, begun := saved[id]; begun {
 			e.cursors[id] = at
@@ -145,13 +141,8 @@ func (f *follower) resume(at cursor) (err error) {
 }
 
 func (e *enumerator) divide(f *follower, next step) (splits []connector.Split, err error) {
-	added, err := f.checkSchema(f.loaded, next.snapshot)
-	if err != nil {
+	if err := f.checkSchema(f.loaded, next.snapshot); err != nil {
 		return nil, err
-	}
-	if len(added) > 0 && !slices.Equal(added, f.warned) {
-		f.warned = added
-		e.log.Warn("the table has new columns, which this run does not read", "table", f.id.String(), "columns", added)
 	}
 	plan := planner{f.loaded, f.schema}.appended
 	if next.whole {

@@ -173,9 +173,7 @@ func TestStreamStopsAtAReturnToAnEarlierSchema(t *testing.T) {
 	f := newPeople(t)
 	first := f.Schema().ID
 	f.append(persons(1)...)
-	f.alter(func(u *table.UpdateSchema) *table.UpdateSchema {
-		return u.AddColumn([]string{"age"}, ice.PrimitiveTypes.Int32, "", false, nil)
-	})
+	f.alter(addAge)
 	j := mustPlan(t, f.options(""), true)
 	require.Len(t, j.mustPoll(), 1, "a snapshot from before the column is read with nulls")
 
@@ -204,13 +202,31 @@ func TestRefusesAStartThatHasExpired(t *testing.T) {
 		"may have expired")
 }
 
-func TestStreamWarnsOfANewColumn(t *testing.T) {
+func addAge(u *table.UpdateSchema) *table.UpdateSchema {
+	return u.AddColumn([]string{"age"}, ice.PrimitiveTypes.Int32, "", false, nil)
+}
+
+func TestStreamStopsBeforeANewColumn(t *testing.T) {
+	f, j := following(t, "")
+	f.append(persons(3)...)
+	f.alter(addAge)
+	id := f.append(`{"id":4,"name":"n4","age":9}`)
+	rows, err := j.poll()
+	requirePermanent(t, err, fmt.Sprintf(`snapshot %d has the new column "age"`, id))
+	require.Equal(t, persons(3), rows)
+
+	narrowed := mustPlan(t, f.options("schema { fields { id = int, name = string } }"), true)
+	require.Equal(t, j.source.Describe().Tables, narrowed.source.Describe().Tables, "so the engine resumes the run")
+	narrowed.state = j.state
+	require.Equal(t, persons(4), narrowed.mustPoll())
+}
+
+func TestStreamGoesOnPastARenamedColumnAndOneThatCameAndWent(t *testing.T) {
 	f, j := following(t, "")
 	f.alter(func(u *table.UpdateSchema) *table.UpdateSchema {
-		return u.AddColumn([]string{"age"}, ice.PrimitiveTypes.Int32, "", false, nil).
-			RenameColumn([]string{"name"}, "label")
+		return addAge(u).RenameColumn([]string{"name"}, "label")
 	})
 	f.append(`{"id":3,"label":"n3","age":9}`)
+	f.alter(func(u *table.UpdateSchema) *table.UpdateSchema { return u.DeleteColumn([]string{"age"}) })
 	require.Equal(t, persons(3), j.mustPoll())
-	require.Contains(t, j.log.String(), "columns=[age]")
 }

@@ -152,13 +152,18 @@ func TestFillsInitialDefaults(t *testing.T) {
 		{"timestamptz", `"2017-11-16T22:31:08+00:00"`, `"2017-11-16T22:31:08Z"`},
 		{"uuid", `"f79c3e09-677c-4bbd-a479-3f349cb785e7"`},
 		{"decimal(9, 2)", `"-14.20"`, `-14.20`}, {"binary", `"00ff"`, `"AP8="`}, {"unknown", `null`},
+		{"long", `9007199254740993`}, {"long", `-9223372036854775808`}, {"long", `5e3`, `5000`},
+		{"decimal(38, 9)", `"12345678901234567890123456789.123456789"`, `12345678901234567890123456789.123456789`},
+		{"timestamp", `"1969-12-31"`, `"1969-12-31T00:00:00"`}, {"string", `"2020-01-01"`},
 	} {
 		f.rewriteMetadata(fmt.Sprintf(`{"id":9,"name":"v","required":false,"type":%q,"initial-default":%s}`, c[0],
 			c[1]))
 		require.Equal(t, []string{`{"id":1,"name":"n1","v":` + cmp.Or(c[2], c[1]) + "}"}, read(t, f.options("")), c[0])
 	}
-	f.rewriteMetadata(`{"id":9,"name":"v","required":false,"type":"long","initial-default":9007199254740993}`)
-	requirePermanent(t, readError(t, f.options(""), false), "the initial default")
+	for _, c := range [][2]string{{"int", "2147483648"}, {"long", "1.5"}, {"long", "9223372036854775808"}} {
+		f.rewriteMetadata(fmt.Sprintf(`{"id":9,"name":"v","required":false,"type":%q,"initial-default":%s}`, c[0], c[1]))
+		requirePermanent(t, readError(t, f.options(""), false), "the initial default")
+	}
 	f.rewriteMetadata(`{"id":9,"name":"v","required":true,"type":"long"}`)
 	requirePermanent(t, readError(t, f.options(""), false), `column "v": the file lacks it`)
 }

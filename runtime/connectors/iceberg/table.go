@@ -168,25 +168,28 @@ func (t *plannedTable) checkIdentity(uuid string) error {
 	return nil
 }
 
-// checkSchema compares the job's schema with that of a later snapshot, and returns the columns that the job misses.
-func (t *plannedTable) checkSchema(loaded *lake.Table, snapshot *lake.Snapshot) (added []string, err error) {
+// checkSchema refuses a later snapshot whose rows the job's schema cannot hold.
+func (t *plannedTable) checkSchema(loaded *lake.Table, snapshot *lake.Snapshot) error {
 	later := loaded.Schema(snapshot)
 	if later.ID == t.schema.ID || t.older[snapshot.ID] {
-		return nil, nil
+		return nil
 	}
 	for _, field := range t.fields {
 		now, kept := later.FindFieldByID(field.ID)
 		switch {
 		case !kept:
-			return nil, permanentf("the column %q was dropped while the table was being read", field.Name)
+			return permanentf("the column %q was dropped while the table was being read", field.Name)
 		case !now.Type.Equals(field.Type) || field.Required && !now.Required:
-			return nil, permanentf("the column %s changed to %s while the table was being read", field, now)
+			return permanentf("the column %s changed to %s while the table was being read", field, now)
 		}
 	}
 	for _, field := range later.Fields() {
-		if _, known := t.schema.FindFieldByID(field.ID); !known && t.projection == nil {
-			added = append(added, field.Name)
+		_, known := t.schema.FindFieldByID(field.ID)
+		// A column that has been dropped again is no longer the table's.
+		if _, kept := loaded.Schema(nil).FindFieldByID(field.ID); kept && !known && t.projection == nil {
+			return permanentf("snapshot %d has the new column %q, which this run cannot carry; to resume without it, "+
+				"list the other columns in schema, and to read it, start over with --fresh", snapshot.ID, field.Name)
 		}
 	}
-	return added, nil
+	return nil
 }

@@ -1,10 +1,8 @@
 package datafile
 
 import (
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -28,7 +26,7 @@ func Constants(file iceberg.DataFile, spec *iceberg.PartitionSpec, schema *icebe
 		}
 		literal, err := partitionLiteral(values, partition.FieldID)
 		if err == nil {
-			literal, err = literal.To(column.Type)
+			literal, err = convert(literal, column.Type)
 		}
 		var encoded []byte
 		if err == nil {
@@ -80,46 +78,28 @@ func partitionLiteral(values map[int]any, id int) (iceberg.Literal, error) {
 }
 
 // fill makes up a field that a file lacks: from its partition, or else its initial default, or else nulls.
-func (s shape) fill(field iceberg.NestedField, rows int) (_ arrow.Array, err error) {
-	var value iceberg.Literal
+func (s shape) fill(field iceberg.NestedField, rows int) (arrow.Array, error) {
 	switch encoded, constant := s.constants[field.ID]; {
 	case encoded != nil:
-		value, err = iceberg.LiteralFromBytes(field.Type, encoded)
+		value, err := iceberg.LiteralFromBytes(field.Type, encoded)
+		if err != nil {
+			return nil, err
+		}
+		return repeat(value, rows)
 	case !constant && field.InitialDefault != nil && !s.complete:
-		value, err = initialDefault(field)
+		column, err := repeatDefault(field, rows)
+		if err != nil {
+			return nil, fmt.Errorf("the initial default: %w", err)
+		}
+		return column, nil
 	case field.Required || s.complete:
-		err = errors.New("the file lacks it")
-	default:
-		return array.NewNull(rows), nil
+		return nil, errors.New("the file lacks it")
 	}
-	if err != nil {
-		return nil, err
-	}
-	return scalar.MakeArrayFromScalar(scalarOf(value), rows, memory.DefaultAllocator)
+	return array.NewNull(rows), nil
 }
 
-func initialDefault(field iceberg.NestedField) (iceberg.Literal, error) {
-	const exactInFloat = 1 << 53
-	switch value := field.InitialDefault.(type) {
-	case bool:
-		return iceberg.NewLiteral(value).To(field.Type)
-	case float64:
-		if field.Type.Equals(iceberg.PrimitiveTypes.Float32) || field.Type.Equals(iceberg.PrimitiveTypes.Float64) {
-			return iceberg.NewLiteral(value).To(field.Type)
-		}
-		// The library has read the number as a float.
-		if math.Abs(value) < exactInFloat {
-			return iceberg.NewLiteral(int64(value)).To(field.Type)
-		}
-	case string:
-		switch field.Type.(type) {
-		case iceberg.BinaryType, iceberg.FixedType:
-			decoded, err := hex.DecodeString(value)
-			return iceberg.NewLiteral(decoded), err
-		}
-		return iceberg.NewLiteral(value).To(field.Type)
-	}
-	return nil, fmt.Errorf("the initial default %v is not supported", field.InitialDefault)
+func repeat(value iceberg.Literal, rows int) (arrow.Array, error) {
+	return scalar.MakeArrayFromScalar(scalarOf(value), rows, memory.DefaultAllocator)
 }
 
 // scalarOf returns a value in an Arrow type that is read into the same layout.

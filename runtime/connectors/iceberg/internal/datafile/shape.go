@@ -120,7 +120,7 @@ func (s shape) conformFields(want []iceberg.NestedField, stored []arrow.Field, c
 	return conformed, nil
 }
 
-// conform copies no values. It rearranges the fields of structs, and leaves widening to [arrowrow.Append].
+// conform rearranges the fields of structs and promotes dates. It leaves other widening to [arrowrow.Append].
 func (s shape) conform(want iceberg.Type, from arrow.Array) (arrow.Array, error) {
 	switch want := want.(type) {
 	case *iceberg.StructType:
@@ -145,6 +145,9 @@ func (s shape) conform(want iceberg.Type, from arrow.Array) (arrow.Array, error)
 		if uuid := extensions.NewUUIDType(); arrow.TypeEqual(from.DataType(), uuid.StorageType()) {
 			return array.NewExtensionArrayWithStorage(uuid, from), nil
 		}
+	}
+	if dates, ok := from.(*array.Date32); ok && isLocalTimestamp(want) {
+		return midnights(dates), nil
 	}
 	have, haveErr := arrowrow.TypeOf(from.DataType())
 	wanted, wantErr := TypeOf(want)

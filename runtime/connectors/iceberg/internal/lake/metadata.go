@@ -22,7 +22,7 @@ type Table struct {
 	UUID       string                  `json:"table-uuid"`
 	Location   string                  `json:"location"`
 	Properties iceberg.Properties      `json:"properties"`
-	Schemas    []*iceberg.Schema       `json:"schemas"`
+	Schemas    []*iceberg.Schema       `json:"-"`
 	SchemaID   int                     `json:"current-schema-id"`
 	Specs      []iceberg.PartitionSpec `json:"partition-specs"`
 	Snapshots  []*Snapshot             `json:"snapshots"`
@@ -51,8 +51,9 @@ type Snapshot struct {
 func parseTable(content []byte) (*Table, error) {
 	var parsed struct {
 		Table
+		AllSchemas []exactSchema `json:"schemas"`
 		// The first format may have only these.
-		OnlySchema *iceberg.Schema `json:"schema"`
+		OnlySchema exactSchema     `json:"schema"`
 		OnlySpec   json.RawMessage `json:"partition-spec"`
 	}
 	if err := json.Unmarshal(content, &parsed); err != nil {
@@ -62,8 +63,11 @@ func parseTable(content []byte) (*Table, error) {
 	if t.Format < 1 || t.Format > newestFormat {
 		return nil, fmt.Errorf("format version %d is not supported", t.Format)
 	}
-	if len(t.Schemas) == 0 && parsed.OnlySchema != nil {
-		t.Schemas, t.SchemaID = []*iceberg.Schema{parsed.OnlySchema}, parsed.OnlySchema.ID
+	for _, schema := range parsed.AllSchemas {
+		t.Schemas = append(t.Schemas, schema.Schema)
+	}
+	if only := parsed.OnlySchema.Schema; len(t.Schemas) == 0 && only != nil {
+		t.Schemas, t.SchemaID = []*iceberg.Schema{only}, only.ID
 	}
 	if len(t.Specs) == 0 && parsed.OnlySpec != nil {
 		specs := fmt.Appendf(nil, `[{"spec-id":0,"fields":%s}]`, parsed.OnlySpec)
