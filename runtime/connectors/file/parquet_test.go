@@ -62,14 +62,6 @@ func TestParquetIsConvertedToADeclaredSchemaExactly(t *testing.T) {
 	assert.ErrorContains(t, err, "cannot be read as int")
 }
 
-func TestParquetColumnThatTheFirstFileLacksIsNotDropped(t *testing.T) {
-	_, err := readAll(t, disk(t, files{
-		"out/a": onlyFile(t, exported(t, asParquet, "a = int", "{}")),
-		"out/b": onlyFile(t, exported(t, asParquet, "a = int, b = int", "{}")),
-	}), fromParquet)
-	assert.ErrorContains(t, err, `out/b: the first file lacks the column "b"`)
-}
-
 func TestDamagedParquetIsAnErrorNotACrash(t *testing.T) {
 	const fields = `a = int, n = { s = string, l = "array<timestamp>" }`
 	whole := onlyFile(t, exported(t, asParquet+", parquet_avro_write_timestamp_as_int96 = true", fields,

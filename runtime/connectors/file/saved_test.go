@@ -154,8 +154,6 @@ func TestWithoutSchema(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, c.want, j.rows)
 	}
-	_, err := readAll(t, disk(t, files{"in/a": "x\n1\n", "in/b": "x,y\n1,2\n"}), allText)
-	assert.ErrorContains(t, err, `in/b:1: column "y": the first file lacks this column`)
 }
 
 func TestLongRowsAreReadUpToTheLimit(t *testing.T) {

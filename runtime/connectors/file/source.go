@@ -80,7 +80,7 @@ func (s Storage) newSource(ctx context.Context, config connector.SourceConfig) (
 		if options.Err() != nil {
 			continue
 		}
-		columns, keys, err := t.describe(ctx, systems, withPartitions, config.Log)
+		columns, keys, err := t.describe(ctx, systems, wanted, withPartitions, config.Log)
 		switch {
 		case err != nil && listed:
 			src.failed = append(src.failed, connector.FailedTable{ID: table.ID, Err: err})
@@ -155,10 +155,10 @@ func (s Storage) newSourceTable(options *option.Set, config connector.SourceConf
 	return t
 }
 
-// describe finds the columns in the files and the keys of their partition directories, by the first file.
-func (t *sourceTable) describe(ctx context.Context, systems mounts, withPartitions bool, log *slog.Logger) (
-	columns []row.Column, keys []string, err error,
-) {
+// describe finds the columns in the files and the keys of their partition directories.
+func (t *sourceTable) describe(
+	ctx context.Context, systems mounts, wanted []string, withPartitions bool, log *slog.Logger,
+) (columns []row.Column, keys []string, err error) {
 	fsys, err := systems.get(ctx, t.location)
 	if err != nil {
 		return nil, nil, err
@@ -169,23 +169,13 @@ func (t *sourceTable) describe(ctx context.Context, systems mounts, withPartitio
 	if err != nil {
 		return nil, nil, err
 	}
-	var opened *openFile
-	defer func() { opened.close() }()
-	columns, err = t.input.Columns(func() (*format.File, error) {
-		if len(files) == 0 {
-			return nil, nil
-		}
-		if opened, err = t.open(fsys, files[0]); err != nil {
-			return nil, err
-		}
-		return opened.next()
-	})
+	columns, err = t.input.Columns(t.survey(ctx, fsys, wanted, log))
 	switch {
 	case err != nil:
-		return nil, nil, opened.explain(err)
+		return nil, nil, err
 	case len(columns) == 0 && (t.continuous || len(files) > 0):
 		return nil, nil, connector.Permanent(fmt.Errorf(
-			"%s has no first file that tells the columns; declare a schema", t.location.Path))
+			"%s has no file that tells the columns; declare a schema", t.location.Path))
 	case len(columns) == 0:
 		columns = []row.Column{{Name: "content", Type: row.Type{ID: row.String}}}
 	}

@@ -18,6 +18,12 @@ func (d *Decoder) convert(batch *row.Batch, text []byte, valid bool) (rejected [
 	}
 	width := d.layout.Width
 	for c, parse := range d.parsers {
+		if d.layout.Fields[c] < 0 {
+			for range d.rows {
+				batch.Columns[c].AppendNull()
+			}
+			continue
+		}
 		vector, fields := &batch.Columns[c], d.scanner.fields[d.layout.Fields[c]:]
 		grow(vector, len(d.rows))
 		for i := 0; i < len(d.rows); i++ {

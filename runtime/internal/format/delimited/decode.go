@@ -35,7 +35,7 @@ type Settings struct {
 type Layout struct {
 	// Width is the number of fields in every record.
 	Width int
-	// Fields has the index of each column's field.
+	// Fields has the index of each column's field, or -1 for a column that the records lack, which is null.
 	Fields []int
 	// Padding is the number of fields at the end that have no name, and so must be empty.
 	Padding int

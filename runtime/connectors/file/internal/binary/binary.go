@@ -63,7 +63,7 @@ func newInput(config format.InputConfig) format.Input {
 }
 
 // Columns implements [format.Input].
-func (in *input) Columns(func() (*format.File, error)) ([]row.Column, error) {
+func (in *input) Columns(format.Survey) ([]row.Column, error) {
 	if in.config.Declared != nil {
 		in.config.Log.Warn("the columns of the schema are not used: binary files give data, relativePath and partIndex")
 	}

@@ -56,10 +56,6 @@ func (d *decoder) Decode(batch *row.Batch) (rejected []*connector.BadRow, err er
 		if s.number <= d.start || empty && !d.keepEmpty {
 			continue
 		}
-		if !d.begun && !d.byHeader {
-			d.begun = true
-			d.warnOfHeader(batch.Origin)
-		}
 		for _, c := range s.cells {
 			size += len(c.text)
 		}
@@ -76,21 +72,18 @@ func (d *decoder) Decode(batch *row.Batch) (rejected []*connector.BadRow, err er
 	return rejected, nil
 }
 
-func (d *decoder) warnOfHeader(file string) {
-	isName := func(name string, c row.Column) bool { return fields.Alike(name, c.Name) }
-	if slices.EqualFunc(d.sheet.names(), d.columns, isName) && !d.toldOfHeader.Swap(true) {
-		d.config.Log.Warn("the first row holds the names of the columns and is read as data; "+
-			"set excel_use_header_line = true if it is a header", "file", file)
-	}
-}
-
 func (d *decoder) appendRow(batch *row.Batch) (name string, err error) {
 	s := d.sheet
+	if !d.begun {
+		if d.begun = true; d.suspectHeader && fields.IsHeader(s.names(), d.columns) {
+			return "", fields.UnaskedHeader("excel_use_header_line")
+		}
+	}
 	for _, c := range s.cells {
 		if (c.column < d.first || c.column >= d.end) && !c.isBlank() {
 			return "", fmt.Errorf("cell %s%d lies outside the table's %d columns; "+
 				"if there is a title above the header, declare a schema and set excel_use_header_line",
-				columnName(c.column), s.number, len(d.columns))
+				columnName(c.column), s.number, d.end-d.first)
 		}
 	}
 	for i, wanted := range d.wanted {

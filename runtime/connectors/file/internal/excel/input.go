@@ -2,7 +2,6 @@ package excel
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +10,8 @@ import (
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
+	"github.com/culvert/culvert/runtime/connectors/file/internal/widen"
+	"github.com/culvert/culvert/runtime/internal/format/naming"
 	"github.com/culvert/culvert/runtime/row"
 )
 
@@ -19,14 +20,18 @@ const titleRows = 100
 
 // input counts the parts of a file in rows of the sheet.
 type input struct {
-	config              format.InputConfig
-	columns             []row.Column
+	config  format.InputConfig
+	columns []row.Column
+	// union is set when the headers name the columns.
+	union               *widen.Union
 	spelling            fields.Spelling
 	sheet               string
 	skip                int64
 	byHeader, keepEmpty bool
-	maxRatio            int64
-	maxRowBytes         int
+	// suspectHeader is set when the job does not say whether the sheets have a header.
+	suspectHeader bool
+	maxRatio      int64
+	maxRowBytes   int
 
 	toldOfSheets, toldOfHeader atomic.Bool
 }
@@ -38,34 +43,45 @@ func newInput(config format.InputConfig) format.Input {
 		config: config, columns: config.Declared, spelling: fields.SpellingOf(options), sheet: sheetName.Get(options),
 		skip: int64(format.SkipRows.Get(options)), byHeader: useHeader.Get(options) || config.Declared == nil,
 		keepEmpty: format.KeepEmpty.Get(options), maxRatio: format.MaxExpansion.Get(options),
-		maxRowBytes: format.MaxRowBytes.Get(options),
+		maxRowBytes:   format.MaxRowBytes.Get(options),
+		suspectHeader: config.Declared != nil && !useHeader.IsSet(options),
 	}
 }
 
 // Columns implements [format.Input].
-func (in *input) Columns(sample func() (*format.File, error)) ([]row.Column, error) {
+func (in *input) Columns(survey format.Survey) (_ []row.Column, err error) {
 	if in.columns != nil {
 		_, err := in.newColumns(in.columns)
 		return in.columns, err
 	}
-	file, err := sample()
-	if file == nil {
+	if in.union, err = survey(in.columnsOf); err != nil {
 		return nil, err
 	}
+	in.columns = in.union.Columns()
+	return in.columns, nil
+}
+
+func (in *input) columnsOf(file *format.File) ([]row.Column, error) {
 	s, err := in.openSheet(file)
 	if err != nil {
 		return nil, err
 	}
 	header, err := in.findHeader(file.Name, s)
-	for _, name := range header {
-		if name != "" {
-			in.columns = append(in.columns, row.Column{Name: name, Type: row.Type{ID: row.String}})
+	if err != nil {
+		return nil, err
+	}
+	names := naming.IndexOf(header)
+	for _, name := range header[margin(header):] {
+		if _, err := names.Find(name); err != nil {
+			return nil, &connector.BadRow{Origin: file.Name, Line: s.number, Err: fmt.Errorf("in the header, %w", err)}
 		}
 	}
-	if err == nil && header != nil {
-		_, err = in.match(file.Name, s, header)
-	}
-	return in.columns, err
+	return fields.TextColumns(header[margin(header):]), nil
+}
+
+// margin counts the empty columns to the left of a header.
+func margin(header []string) int {
+	return max(slices.IndexFunc(header, func(name string) bool { return name != "" }), 0)
 }
 
 // names returns the row as a header. Columns without a name are numbered, except those left of the table.
@@ -97,7 +113,7 @@ func (in *input) findHeader(file string, s *sheet) ([]string, error) {
 		if header == nil || in.config.Declared == nil && s.number <= in.skip {
 			continue
 		}
-		names := fields.NamesOf(header)
+		names := naming.IndexOf(header)
 		missing := slices.DeleteFunc(slices.Clone(in.config.Declared),
 			func(c row.Column) bool { return names.Has(c.Name) })
 		if len(missing) == 0 {
@@ -115,9 +131,23 @@ func (in *input) findHeader(file string, s *sheet) ([]string, error) {
 	return nil, fault
 }
 
-// match finds each column in a header.
+// match finds each column in a header. One that only other files have is at -1.
 func (in *input) match(file string, s *sheet, header []string) (map[string]int, error) {
-	names, places, unused := fields.NamesOf(header), map[string]int{}, slices.Clone(header)
+	names, places, unused := naming.IndexOf(header), map[string]int{}, slices.Clone(header)
+	if in.union != nil {
+		left := margin(header)
+		found, err := in.union.Locate(fields.TextColumns(header[left:]))
+		if err != nil {
+			return nil, &connector.BadRow{Origin: file, Line: s.number, Err: err}
+		}
+		for i, place := range found {
+			if place >= 0 {
+				place += left
+			}
+			places[in.columns[i].Name] = place
+		}
+		return places, nil
+	}
 	for _, column := range in.columns {
 		place, err := names.Find(column.Name)
 		if err != nil {
@@ -126,10 +156,6 @@ func (in *input) match(file string, s *sheet, header []string) (map[string]int, 
 		places[column.Name], unused[place] = place, ""
 	}
 	unused = slices.DeleteFunc(unused, func(name string) bool { return name == "" })
-	if in.config.Declared == nil && len(unused) > 0 {
-		return nil, &connector.BadRow{Origin: file, Line: s.number, Column: unused[0],
-			Err: errors.New("the first file lacks this column; declare a schema with the columns to read")}
-	}
 	if (s.number > 1 || len(unused) > 0) && !in.toldOfHeader.Swap(true) {
 		in.config.Log.Info("found the header", "file", file, "row", s.number,
 			"unused_columns", strings.Join(unused, ", "))
@@ -144,6 +170,7 @@ func (in *input) Open(file *format.File, part format.Part, table *row.Table) (fo
 		return nil, err
 	}
 	d := &decoder{input: in, sheet: s, start: max(part.Start, in.skip), end: len(in.columns)}
+	d.begun = part.Start > in.skip
 	if d.wanted, err = in.newColumns(table.Columns); err != nil {
 		return nil, err
 	}
@@ -161,10 +188,7 @@ func (in *input) Open(file *format.File, part format.Part, table *row.Table) (fo
 		}
 		// With a schema, notes beside the table are left out like any other column.
 		if d.end = maxColumns; in.config.Declared == nil {
-			d.first, d.end = places[in.columns[0].Name], len(header)
-			for _, place := range places {
-				d.first = min(d.first, place)
-			}
+			d.first, d.end = margin(header), len(header)
 		}
 	}
 	for i, column := range table.Columns {

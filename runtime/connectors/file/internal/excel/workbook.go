@@ -14,6 +14,7 @@ import (
 	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/markup"
+	"github.com/culvert/culvert/runtime/internal/format/naming"
 )
 
 // workbook is what is needed to read the cells of one sheet.
@@ -113,7 +114,7 @@ func (in *input) choose(file string, sheets []sheetEntry) (sheetEntry, error) {
 		names = append(names, entry.Name)
 	}
 	if in.sheet != "" {
-		i, err := fields.NamesOf(names).Find(in.sheet)
+		i, err := naming.IndexOf(names).Find(in.sheet)
 		if err != nil {
 			return sheetEntry{}, fmt.Errorf("sheet_name: %w", err)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connector/option"
+	"github.com/culvert/culvert/runtime/connectors/file/internal/widen"
 	"github.com/culvert/culvert/runtime/row"
 )
 
@@ -58,12 +59,16 @@ type Part struct {
 
 // Input reads the files of one table. It is safe for concurrent use once Columns has returned.
 type Input interface {
-	// Columns is called first. If the options do not settle the columns, it calls sample, at most once, for the first
-	// file, which is nil if there is none. It returns no columns if it needed a file and got none.
-	Columns(sample func() (*File, error)) ([]row.Column, error)
+	// Columns is called first. If the options do not settle the columns, it calls survey, at most once. It returns no
+	// columns if it needed files and there are none.
+	Columns(survey Survey) ([]row.Column, error)
 	// Open reads a part of a file into batches of table, whose columns are some of those above, in any order.
 	Open(file *File, part Part, table *row.Table) (Decoder, error)
 }
+
+// Survey finds the columns that cover all of a table's files. It calls columnsOf for several files at once. That
+// returns no columns for a file that tells none.
+type Survey func(columnsOf func(*File) ([]row.Column, error)) (*widen.Union, error)
 
 // Divider is an [Input] whose stored files can be shared among readers.
 type Divider interface {

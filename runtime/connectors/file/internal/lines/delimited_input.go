@@ -6,8 +6,10 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
+	"github.com/culvert/culvert/runtime/connectors/file/internal/widen"
 	"github.com/culvert/culvert/runtime/internal/format/delimited"
 	"github.com/culvert/culvert/runtime/row"
 )
@@ -21,8 +23,12 @@ type delimitedInput struct {
 	byHeader   bool
 	// guessSpace is set when the job leaves it to each file whether spaces follow its separators.
 	guessSpace bool
-	keepEmpty  bool
-	columns    []row.Column
+	// suspectHeader is set when the job does not say whether the files have a header.
+	suspectHeader bool
+	keepEmpty     bool
+	columns       []row.Column
+	// union is set when the headers name the columns.
+	union *widen.Union
 	// logged is the last remark on a file's layout. A thousand files alike deserve one line in the log.
 	logged atomic.Pointer[string]
 }
@@ -32,7 +38,7 @@ func newDelimitedInput(config format.InputConfig, usual delimited.Dialect) forma
 	in := &delimitedInput{
 		textInput: newTextInput(config), columns: config.Declared,
 		byHeader: useHeader.Get(options), keepEmpty: format.KeepEmpty.Get(options),
-		guessSpace: !skipSpace.IsSet(options),
+		guessSpace: !skipSpace.IsSet(options), suspectHeader: config.Declared != nil && !useHeader.IsSet(options),
 	}
 	in.learn = in.learnSyntax
 	dialect := readDialect(options, usual)
@@ -59,25 +65,27 @@ func newDelimitedInput(config format.InputConfig, usual delimited.Dialect) forma
 }
 
 // Columns implements [format.Input].
-func (in *delimitedInput) Columns(sample func() (*format.File, error)) ([]row.Column, error) {
+func (in *delimitedInput) Columns(survey format.Survey) (_ []row.Column, err error) {
 	if in.columns != nil {
 		_, err := delimited.NewDecoder(in.columns, delimited.InOrder(len(in.columns)), in.settings)
 		return in.columns, err
 	}
-	file, err := sample()
-	if file == nil {
+	if in.union, err = survey(in.columnsOf); err != nil {
 		return nil, err
 	}
+	in.columns = in.union.Columns()
+	return in.columns, nil
+}
+
+func (in *delimitedInput) columnsOf(file *format.File) (columns []row.Column, err error) {
 	probe := in.textInput
 	probe.learn = func(name string, head []byte, last bool) (syntax, error) {
 		h, err := in.firstHeader(name, head, last)
-		for _, name := range h.names {
-			in.columns = append(in.columns, row.Column{Name: name, Type: row.Type{ID: row.String}})
-		}
+		columns = fields.TextColumns(h.names)
 		return syntax{}, err
 	}
 	_, err = probe.begin(file)
-	return in.columns, err
+	return columns, err
 }
 
 func (in *delimitedInput) learnSyntax(name string, head []byte, last bool) (syntax, error) {
@@ -118,27 +126,44 @@ func (in *delimitedInput) learnSyntax(name string, head []byte, last bool) (synt
 		if err != nil {
 			return nil, err
 		}
+		if h.unasked.Size > 0 {
+			return rejectHeader(h, decoder.Decode), nil
+		}
 		return decoder.Decode, nil
 	}
 	return h.syntax, nil
 }
 
 // noHeader finds the first row of a file whose fields are taken in order.
-func (in *delimitedInput) noHeader(name string, head []byte, last bool) (header, error) {
+func (in *delimitedInput) noHeader(_ string, head []byte, last bool) (header, error) {
 	h, err := in.top(head, last)
 	if err == nil {
 		err = h.skipTo(in.skip, h.dialect, head, last)
 	}
-	if err != nil {
+	if err != nil || !in.suspectHeader {
 		return h, err
 	}
-	first, _ := h.dialect.FirstRecord(head[h.start:], last)
-	isName := func(field string, column row.Column) bool { return fields.Alike(field, column.Name) }
-	if in.config.Declared != nil && slices.EqualFunc(first.Fields, in.columns, isName) && in.isNews("header") {
-		in.config.Log.Warn("the first row holds the names of the columns and is read as data; "+
-			"set csv_use_header_line = true if it is a header", "file", name)
+	if first, whole := h.dialect.FirstRecord(head[h.start:], last); whole && fields.IsHeader(first.Fields, in.columns) {
+		h.unasked = first
 	}
 	return h, nil
+}
+
+// rejectHeader makes a bad row of the header that the job did not ask for, which columns of text would take as data.
+func rejectHeader(h header, parse parser) parser {
+	return func(batch *row.Batch, block delimited.Block) delimited.Outcome {
+		switch size := h.unasked.Size; {
+		case block.Line != h.line:
+			return parse(batch, block)
+		case len(block.Text) < size:
+			return delimited.Outcome{}
+		default:
+			return delimited.Outcome{Size: size, Lines: int64(h.unasked.Lines), Rejected: []*connector.BadRow{{
+				Origin: batch.Origin, Line: h.line, Content: strings.TrimSpace(string(block.Text[:size])),
+				Err: fields.UnaskedHeader("csv_use_header_line"),
+			}}}
+		}
+	}
 }
 
 // logChoice tells what was read from a header rather than from the job.

@@ -11,6 +11,7 @@ import (
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
 	"github.com/culvert/culvert/runtime/internal/format/delimited"
+	"github.com/culvert/culvert/runtime/internal/format/naming"
 	"github.com/culvert/culvert/runtime/internal/spelling"
 )
 
@@ -31,6 +32,8 @@ type header struct {
 	at      int64
 	// spaced is set when a space follows each of its separators.
 	spaced bool
+	// unasked is the first row, if it looks like a header although the job expects none.
+	unasked delimited.Record
 }
 
 // top returns the place before a file's first line.
@@ -181,7 +184,7 @@ func firstRepeated(names []string) string {
 }
 
 func (in *delimitedInput) missing(names []string) (missing []string) {
-	found := fields.NamesOf(names)
+	found := naming.IndexOf(names)
 	for _, column := range in.columns {
 		if !found.Has(column.Name) {
 			missing = append(missing, column.Name)
@@ -212,7 +215,16 @@ func (in *delimitedInput) mismatch(name string, h header) error {
 // match finds each column in a header.
 func (in *delimitedInput) match(name string, h header) (delimited.Layout, error) {
 	layout := delimited.Layout{Width: len(h.names) + h.padding}
-	found, unused := fields.NamesOf(h.names), slices.Clone(h.names)
+	if in.union != nil {
+		var err error
+		if layout.Fields, err = in.union.Locate(fields.TextColumns(h.names)); err != nil {
+			return layout, &connector.BadRow{Origin: name, Line: h.at, Err: err}
+		}
+		layout.Padding = h.padding
+		in.logChoice(name, h, nil)
+		return layout, nil
+	}
+	found, unused := naming.IndexOf(h.names), slices.Clone(h.names)
 	for _, column := range in.columns {
 		places := found.Places(column.Name)
 		if len(places) == 0 {
@@ -225,13 +237,6 @@ func (in *delimitedInput) match(name string, h header) (delimited.Layout, error)
 		layout.Fields, unused[places[0]] = append(layout.Fields, places[0]), ""
 	}
 	unused = slices.DeleteFunc(unused, func(name string) bool { return name == "" })
-	if in.config.Declared == nil {
-		layout.Padding = h.padding
-		if len(unused) > 0 {
-			return layout, &connector.BadRow{Origin: name, Line: h.at, Column: unused[0],
-				Err: errors.New("the first file lacks this column; declare a schema with the columns to read")}
-		}
-	}
 	in.logChoice(name, h, unused)
 	return layout, nil
 }

@@ -31,7 +31,7 @@ func newJSONInput(config format.InputConfig) format.Input {
 }
 
 // Columns implements [format.Input].
-func (in *jsonInput) Columns(func() (*format.File, error)) ([]row.Column, error) {
+func (in *jsonInput) Columns(format.Survey) ([]row.Column, error) {
 	_, err := jsonrow.NewDecoder(&row.Table{Columns: in.config.Declared}, in.values)
 	return in.config.Declared, err
 }

@@ -6,6 +6,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
+	"github.com/culvert/culvert/runtime/connectors/file/internal/widen"
+	"github.com/culvert/culvert/runtime/internal/format/naming"
 	"github.com/culvert/culvert/runtime/internal/format/scalar"
 	"github.com/culvert/culvert/runtime/row"
 )
@@ -39,8 +41,14 @@ func natural(stored row.Type) row.Type {
 // converter appends a copy of value i in another type. After an error the vector has to be truncated.
 type converter func(to, from *row.Vector, i int) error
 
-func newConverter(from, to row.Type) (converter, error) {
-	convert, err := newValueConverter(from, to)
+// conversion makes converters.
+type conversion struct {
+	// widened is set when the wanted types cover many files, so that one file may lack a field.
+	widened bool
+}
+
+func (c conversion) converter(from, to row.Type) (converter, error) {
+	convert, err := c.valueConverter(from, to)
 	return func(to, from *row.Vector, i int) error {
 		if from.IsNull(i) {
 			to.AppendNull()
@@ -50,20 +58,22 @@ func newConverter(from, to row.Type) (converter, error) {
 	}, err
 }
 
-func newValueConverter(from, to row.Type) (converter, error) {
+func (c conversion) valueConverter(from, to row.Type) (converter, error) {
 	children := row.NewVector(to).Children
 	switch {
+	case from.ID == row.Null:
+		return appendNull, nil
 	case from.Equal(packedTimestamp) && to.ID != row.Bytes:
 		at := row.NewVector(row.Type{ID: row.Timestamp})
-		convert, err := newValueConverter(at.Type, to)
+		convert, err := c.valueConverter(at.Type, to)
 		return func(to, from *row.Vector, i int) error {
 			at.Instants = append(at.Instants[:0], instantOf(from.Bytes[i]))
 			return convert(to, &at, 0)
 		}, err
 	case from.ID == row.Row && to.ID == row.Row:
-		return newRowConverter(from, to)
+		return c.rowConverter(from, to)
 	case from.ID.Layout() == row.InEnds && to.ID.Layout() == row.InEnds && len(from.Children) == len(children):
-		return newListConverter(from, children)
+		return c.listConverter(from, children)
 	case from.ID == row.Bytes && to.ID >= row.BinaryVector && to.ID.Layout() == row.InBytes:
 		return copyPacked, nil
 	case from.ID.Layout() == row.InInstants && to.ID.Layout() == row.InInstants,
@@ -74,12 +84,17 @@ func newValueConverter(from, to row.Type) (converter, error) {
 			to.AppendFrom(from, i)
 			return nil
 		}, nil
-	case from.ID == row.Null || from.ID == row.String || to.ID == row.String ||
+	case from.ID == row.String || to.ID == row.String ||
 		!fields.IsNested(from) && !fields.IsNested(to):
 		return newTextConverter(from, to)
 	default:
 		return nil, fmt.Errorf("the file has %s, which cannot be read as %s", natural(from), to)
 	}
+}
+
+func appendNull(to, _ *row.Vector, _ int) error {
+	to.AppendNull()
+	return nil
 }
 
 func copyPacked(to, from *row.Vector, i int) error {
@@ -104,17 +119,17 @@ func newTextConverter(from, to row.Type) (converter, error) {
 	}, errors.Join(errFrom, errTo)
 }
 
-func newRowConverter(from, to row.Type) (converter, error) {
-	var stored []string
-	for _, field := range from.Children {
-		stored = append(stored, field.Name)
-	}
-	names := fields.NamesOf(stored)
-	places, converters := make([]int, len(to.Children)), make([]converter, len(to.Children))
+func (c conversion) rowConverter(from, to row.Type) (converter, error) {
+	stored := widen.FieldNames(from.Children)
+	names, places := naming.IndexOf(stored), naming.Pair(widen.FieldNames(to.Children), stored)
+	converters := make([]converter, len(to.Children))
 	for f, field := range to.Children {
 		var err error
-		if places[f], err = names.Find(field.Name); err == nil {
-			converters[f], err = newConverter(from.Children[places[f]].Type, field.Type)
+		if !c.widened {
+			places[f], err = names.Find(field.Name)
+		}
+		if places[f] >= 0 {
+			converters[f], err = c.converter(from.Children[places[f]].Type, field.Type)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("field %s: %w", field.Name, err)
@@ -122,7 +137,9 @@ func newRowConverter(from, to row.Type) (converter, error) {
 	}
 	return func(to, from *row.Vector, i int) error {
 		for f, convert := range converters {
-			if err := convert(&to.Children[f], &from.Children[places[f]], i); err != nil {
+			if convert == nil {
+				to.Children[f].AppendNull()
+			} else if err := convert(&to.Children[f], &from.Children[places[f]], i); err != nil {
 				return fmt.Errorf("field %s: %w", to.Type.Children[f].Name, err)
 			}
 		}
@@ -130,17 +147,17 @@ func newRowConverter(from, to row.Type) (converter, error) {
 	}, nil
 }
 
-func newListConverter(from row.Type, children []row.Vector) (_ converter, err error) {
+func (c conversion) listConverter(from row.Type, children []row.Vector) (_ converter, err error) {
 	converters := make([]converter, len(children))
-	for c := range children {
-		if converters[c], err = newConverter(from.Children[c].Type, children[c].Type); err != nil {
+	for i := range children {
+		if converters[i], err = c.converter(from.Children[i].Type, children[i].Type); err != nil {
 			return nil, err
 		}
 	}
 	return func(to, from *row.Vector, i int) error {
-		for c, convert := range converters {
+		for part, convert := range converters {
 			for at, end := from.Range(i); at < end; at++ {
-				if err := convert(&to.Children[c], &from.Children[c], at); err != nil {
+				if err := convert(&to.Children[part], &from.Children[part], at); err != nil {
 					return err
 				}
 			}

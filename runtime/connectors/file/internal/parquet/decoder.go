@@ -33,6 +33,7 @@ type decoder struct {
 }
 
 type column struct {
+	// field is -1 if the file lacks the column.
 	field  int
 	reader *pqarrow.ColumnReader
 	values arrow.Array
@@ -89,6 +90,9 @@ func (d *decoder) nextGroup() (err error) {
 		d.next, d.groupEnd = d.groupEnd, d.groupEnd+d.file.meta.RowGroups[d.group].NumRows
 	}
 	for _, c := range d.columns {
+		if c.field < 0 {
+			continue
+		}
 		c.reader, err = d.file.arrow.GetFieldReader(context.Background(), c.field, d.leaves, []int{d.group})
 		if err != nil {
 			return fmt.Errorf("column %q: %w", d.file.names[c.field], err)
@@ -98,6 +102,10 @@ func (d *decoder) nextGroup() (err error) {
 }
 
 func (c *column) load(n int) error {
+	if c.field < 0 {
+		c.values = array.NewNull(n)
+		return nil
+	}
 	chunks, err := c.reader.NextBatch(int64(n))
 	if err != nil {
 		return err
@@ -150,7 +158,7 @@ func (d *decoder) content(table *row.Table, i int) string {
 	values := map[string]*string{}
 	for c, column := range d.columns {
 		name := table.Columns[c].Name
-		if values[name] = nil; !column.values.IsNull(i) {
+		if values[name] = nil; column.field >= 0 && !column.values.IsNull(i) {
 			values[name] = new(column.values.ValueStr(i))
 		}
 	}

@@ -2,41 +2,48 @@ package parquet
 
 import (
 	"fmt"
-	"slices"
 
-	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
+	"github.com/culvert/culvert/runtime/connectors/file/internal/widen"
+	"github.com/culvert/culvert/runtime/internal/format/naming"
 	"github.com/culvert/culvert/runtime/row"
 )
 
 // input counts the parts of a file in rows.
 type input struct {
-	config  format.InputConfig
-	columns []row.Column
+	config format.InputConfig
+	// union is set when the files name the columns.
+	union *widen.Union
 }
 
 func newInput(config format.InputConfig) format.Input {
 	// Each file names its own codec.
 	codecOf(config.Options)
-	return &input{config: config, columns: config.Declared}
+	return &input{config: config}
 }
 
 // Columns implements [format.Input].
-func (in *input) Columns(sample func() (*format.File, error)) ([]row.Column, error) {
-	if in.columns != nil {
-		return in.columns, nil
+func (in *input) Columns(survey format.Survey) (_ []row.Column, err error) {
+	if in.config.Declared != nil {
+		return in.config.Declared, nil
 	}
-	first, err := sample()
-	if first == nil {
-		return nil, err
-	}
-	stored, err := open(first)
+	in.union, err = survey(func(f *format.File) ([]row.Column, error) {
+		stored, err := open(f)
+		if err != nil {
+			return nil, err
+		}
+		return stored.columns()
+	})
 	if err != nil {
 		return nil, err
 	}
-	names := fields.NamesOf(stored.names)
-	for i, name := range stored.names {
-		t, _, err := stored.field(i)
+	return in.union.Columns(), nil
+}
+
+func (f *storedFile) columns() (columns []row.Column, _ error) {
+	names := naming.IndexOf(f.names)
+	for i, name := range f.names {
+		t, _, err := f.field(i)
 		if err == nil {
 			_, err = names.Find(name)
 		}
@@ -44,9 +51,37 @@ func (in *input) Columns(sample func() (*format.File, error)) ([]row.Column, err
 			return nil, fmt.Errorf("column %q: %w; declare a schema with the columns to read", name, err)
 		}
 		// Another file may hold nulls where this one forbids them.
-		in.columns = append(in.columns, row.Column{Name: name, Type: natural(t)})
+		columns = append(columns, row.Column{Name: name, Type: natural(t)})
 	}
-	return in.columns, nil
+	return columns, nil
+}
+
+// locate returns where a file has each column of a table, or -1 for one that only other files have.
+func (in *input) locate(stored *storedFile, table *row.Table) (places []int, _ error) {
+	if in.union == nil {
+		names := naming.IndexOf(stored.names)
+		for _, wanted := range table.Columns {
+			i, err := names.Find(wanted.Name)
+			if err != nil {
+				return nil, fmt.Errorf("a column is missing: %w", err)
+			}
+			places = append(places, i)
+		}
+		return places, nil
+	}
+	columns, err := stored.columns()
+	if err != nil {
+		return nil, err
+	}
+	all, err := in.union.Locate(columns)
+	if err != nil {
+		return nil, err
+	}
+	whole := row.Table{Columns: in.union.Columns()}
+	for _, wanted := range table.Columns {
+		places = append(places, all[whole.Index(wanted.Name)])
+	}
+	return places, nil
 }
 
 // Cut implements [format.Divider]. It cuts between row groups.
@@ -77,17 +112,20 @@ func (in *input) Open(f *format.File, part format.Part, table *row.Table) (forma
 	if err != nil {
 		return nil, err
 	}
+	places, err := in.locate(stored, table)
+	if err != nil {
+		return nil, err
+	}
 	d := &decoder{file: stored, config: in.config, part: part, group: -1, step: 1, leaves: map[int]bool{}}
-	names := fields.NamesOf(stored.names)
-	for _, wanted := range table.Columns {
-		i, err := names.Find(wanted.Name)
-		if err != nil {
-			return nil, fmt.Errorf("a column is missing: %w", err)
+	for w, wanted := range table.Columns {
+		if places[w] < 0 {
+			d.columns = append(d.columns, &column{field: -1})
+			continue
 		}
-		t, leaves, err := stored.field(i)
-		c := &column{field: i, stored: row.NewVector(t)}
+		t, leaves, err := stored.field(places[w])
+		c := &column{field: places[w], stored: row.NewVector(t)}
 		if err == nil && !t.Equal(wanted.Type) {
-			c.convert, err = newConverter(t, wanted.Type)
+			c.convert, err = conversion{widened: in.union != nil}.converter(t, wanted.Type)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", wanted.Name, err)
@@ -96,14 +134,6 @@ func (in *input) Open(f *format.File, part format.Part, table *row.Table) (forma
 			d.leaves[leaf] = true
 		}
 		d.columns = append(d.columns, c)
-	}
-	if in.config.Declared == nil && len(table.Columns) == len(in.columns) {
-		for i, name := range stored.names {
-			if !slices.ContainsFunc(d.columns, func(c *column) bool { return c.field == i }) {
-				return nil, fmt.Errorf(
-					"the first file lacks the column %q; declare a schema with the columns to read", name)
-			}
-		}
 	}
 	return d, nil
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/culvert/culvert/runtime/connector/option"
-	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
+	"github.com/culvert/culvert/runtime/internal/format/naming"
 	"github.com/culvert/culvert/runtime/row"
 )
 
@@ -44,7 +44,7 @@ func newOutput(options *option.Set, table *row.Table) format.Output {
 		"millis": time.Millisecond, "micros": time.Microsecond, "nanos": time.Nanosecond,
 	}[timeUnit.Get(options)]
 	for _, name := range fixedAsInt96.Get(options) {
-		c, err := fields.NamesOf(table.Names()).Find(name)
+		c, err := naming.IndexOf(table.Names()).Find(name)
 		switch {
 		case err != nil:
 			fixedAsInt96.Errorf(options, "%v", err)

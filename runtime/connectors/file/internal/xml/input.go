@@ -59,15 +59,20 @@ func (in *input) fieldsOf(n *node) []*node {
 }
 
 // Columns implements [format.Input].
-func (in *input) Columns(sample func() (*format.File, error)) ([]row.Column, error) {
+func (in *input) Columns(survey format.Survey) ([]row.Column, error) {
 	if in.columns != nil {
 		_, err := newRecord(in.columns, in.spelling)
 		return in.columns, err
 	}
-	file, err := sample()
-	if file == nil {
+	union, err := survey(in.columnsOf)
+	if err != nil {
 		return nil, err
 	}
+	in.columns = union.Columns()
+	return in.columns, nil
+}
+
+func (in *input) columnsOf(file *format.File) (columns []row.Column, _ error) {
 	d, err := in.newDocument(file)
 	if err != nil {
 		return nil, err
@@ -80,16 +85,16 @@ func (in *input) Columns(sample func() (*format.File, error)) ([]row.Column, err
 				err = fmt.Errorf(
 					"it has no element <%s> to tell the columns; check xml_row_tag, or declare a schema", in.tag)
 			}
-			return in.columns, err
+			return columns, err
 		}
 		for _, field := range in.fieldsOf(n) {
 			if !seen[field.name] {
 				seen[field.name] = true
-				in.columns = append(in.columns, row.Column{Name: field.name, Type: row.Type{ID: row.String}})
+				columns = append(columns, row.Column{Name: field.name, Type: row.Type{ID: row.String}})
 			}
 		}
 	}
-	return in.columns, nil
+	return columns, nil
 }
 
 // Open implements [format.Input].

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
+	"github.com/culvert/culvert/runtime/internal/format/naming"
 	"github.com/culvert/culvert/runtime/row"
 )
 
@@ -29,7 +30,7 @@ func newRecord(columns []row.Column, spelling fields.Spelling) (*record, error) 
 			return nil, fmt.Errorf("column %q: %w", column.Name, err)
 		}
 		r.names, r.readers = append(r.names, column.Name), append(r.readers, read)
-		r.exact[column.Name], r.folded[fields.Fold(column.Name)] = i, i
+		r.exact[column.Name], r.folded[naming.Fold(column.Name)] = i, i
 	}
 	return r, nil
 }
@@ -39,7 +40,7 @@ func (r *record) place(name string) int {
 	if i, ok := r.exact[name]; ok {
 		return i
 	}
-	if i, ok := r.folded[fields.Fold(name)]; ok {
+	if i, ok := r.folded[naming.Fold(name)]; ok {
 		return i
 	}
 	return -1
