@@ -10,6 +10,7 @@ import (
 	"github.com/culvert/culvert/runtime/connector/option"
 	"github.com/culvert/culvert/runtime/connectors/kafka/internal/cluster"
 	"github.com/culvert/culvert/runtime/connectors/kafka/internal/message"
+	"github.com/culvert/culvert/runtime/internal/format/naming"
 	"github.com/culvert/culvert/runtime/internal/schema"
 	"github.com/culvert/culvert/runtime/row"
 )
@@ -94,6 +95,7 @@ func readSubscription(set *option.Set, config connector.SourceConfig) *subscript
 	s.readTable(set, s.readTopics(set))
 	s.readRange(set, config.Streaming)
 	s.readFilters(set)
+	s.settings.Omissions = naming.NewOmissions(config.Log.With("table", s.table.ID.String()))
 	if _, err := message.NewDecoder(s.table, s.settings); err != nil {
 		format.Errorf(set, "%w", err)
 	}

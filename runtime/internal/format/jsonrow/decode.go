@@ -3,7 +3,9 @@ package jsonrow
 import (
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/culvert/culvert/runtime/internal/format/naming"
 	"github.com/culvert/culvert/runtime/internal/format/scalar"
 	"github.com/culvert/culvert/runtime/row"
 )
@@ -25,11 +27,13 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // Decoder reads the rows of a table. It is for one goroutine at a time.
 //
-// An object maps to columns by name and an array by position. A missing field is null, one that the table lacks is
-// skipped, and of two with one name the last counts.
+// An object maps to columns by name, in any case and with any padding unless the exact name is there too. An array maps
+// by position. A missing field is null, one that the table lacks is skipped, and of two with one name the last counts.
 type Decoder struct {
 	scanner scanner
 	root    *target
+	// Lenient lets through an object that has fields, but none of the columns.
+	Lenient bool
 }
 
 // NewDecoder returns a decoder of a table's rows. The separators in the settings apply to numbers within strings.
@@ -41,12 +45,18 @@ func NewDecoder(table *row.Table, settings scalar.Settings) (*Decoder, error) {
 	return &Decoder{root: root}, nil
 }
 
+// Tell has the fields that the table lacks noted in omissions. It is called before the first row.
+func (d *Decoder) Tell(omissions *naming.Omissions) { d.root.tell(omissions, "") }
+
+// PassOver names a column of the schema that is not to be read. It is called before the first row.
+func (d *Decoder) PassOver(name string) { d.root.fields.declare(name, unread) }
+
 // DecodeRow appends a value to each of the table's columns, which are the batch's first; the caller ends the row.
 // If it fails, with an [*Error], the batch is as it was.
 func (d *Decoder) DecodeRow(batch *row.Batch, text []byte) error {
 	columns := batch.Columns[:len(d.root.children)]
 	d.scanner.reset(text)
-	err := d.root.readFields(&d.scanner, columns, batch.Len)
+	err := d.readRow(columns, batch.Len)
 	if err == nil {
 		if err = d.scanner.end(); err == nil {
 			return nil
@@ -59,6 +69,29 @@ func (d *Decoder) DecodeRow(batch *row.Batch, text []byte) error {
 		return &Error{Column: inner.name, Err: inner.err}
 	}
 	return &Error{Err: err}
+}
+
+var errArrayOfRows = errors.New("it is an array of objects, where one row should be")
+
+func (d *Decoder) readRow(columns []row.Vector, length int) error {
+	s, f := &d.scanner, &d.root.fields
+	isArray := s.peek() == '['
+	if isArray && len(columns) > 0 && columns[0].Type.ID != row.Row && columns[0].Type.ID != row.Map {
+		if first := (scanner{text: s.text, at: s.at + 1}); first.peek() == '{' {
+			return errArrayOfRows
+		}
+	}
+	switch err := d.root.readFields(s, columns, length); {
+	case err != nil || f.stranger == nil || d.Lenient:
+		return err
+	case isArray:
+		return fmt.Errorf("the array has more values than the %d columns", len(columns))
+	case f.passedOver || slices.Contains(f.filled, true):
+		return nil
+	default:
+		return fmt.Errorf("the object has none of the columns, and begins with %s; "+
+			"give the schema the names that the data has", scalar.Quote([]byte(f.stranger.name)))
+	}
 }
 
 // ValueDecoder reads values of one type. It is for one goroutine at a time.

@@ -24,9 +24,8 @@ type target struct {
 	// parseLiteral reads a bare number or word, parseString the content of a string, and parseUnescaped one that is not
 	// part of the text, and so must be copied.
 	parseLiteral, parseString, parseUnescaped scalar.Parser
-	// positions finds a row's fields by name, and filled says which the current object has had.
-	positions map[string]int
-	filled    []bool
+	// fields is for a row.
+	fields fieldReader
 	// elements collects those of a dense vector.
 	elements row.Vector
 	buffer   []byte
@@ -37,10 +36,7 @@ func newTarget(t row.Type, settings scalar.Settings) (*target, error) {
 	parts := row.NewVector(t).Children
 	switch t.ID {
 	case row.Row:
-		g.positions, g.filled = make(map[string]int), make([]bool, len(parts))
-		for i, field := range t.Children {
-			g.positions[field.Name] = i
-		}
+		g.fields = newFieldReader(t.Children)
 	case row.FloatVector, row.Float16Vector, row.BFloat16Vector:
 		g.elements = row.NewVector(row.Type{ID: row.Float})
 		parts = []row.Vector{g.elements}
@@ -154,53 +150,6 @@ func (g *target) readContainer(s *scanner, to *row.Vector, opener byte) error {
 		return fmt.Errorf("cannot read %s as %s", scalar.Quote(text), g.t)
 	}
 	return nil
-}
-
-// readFields reads an object or an array into columns that each have length values.
-func (g *target) readFields(s *scanner, columns []row.Vector, length int) error {
-	closer := byte('}')
-	switch s.peek() {
-	case '{':
-	case '[':
-		closer = ']'
-	default:
-		return s.expected("an object")
-	}
-	clear(g.filled)
-	fields, guess := g.t.Children, 0
-	more, err := s.open(closer)
-	for ; more; more, err = s.next(closer) {
-		position, known := guess, guess < len(fields)
-		if closer == '}' {
-			name, _, err := s.key()
-			if err != nil {
-				return err
-			}
-			// Members mostly come in the order of the columns.
-			if !known || string(name) != fields[position].Name {
-				position, known = g.positions[string(name)]
-			}
-		}
-		if !known {
-			if err := s.skip(); err != nil {
-				return err
-			}
-			continue
-		}
-		if g.filled[position] {
-			columns[position].Truncate(length)
-		}
-		if err := g.children[position].read(s, &columns[position]); err != nil {
-			return &partError{"field", fields[position].Name, err}
-		}
-		g.filled[position], guess = true, position+1
-	}
-	for i, filled := range g.filled {
-		if !filled {
-			columns[i].AppendNull()
-		}
-	}
-	return err
 }
 
 func (g *target) readElements(s *scanner, to *row.Vector) error {

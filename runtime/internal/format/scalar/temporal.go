@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/culvert/culvert/runtime/row"
 )
@@ -131,9 +132,18 @@ func (c *temporal) parse(to *row.Vector, text []byte) error {
 	return nil
 }
 
+// daySerial matches a spreadsheet's count of days, from 1927 to 2173. Its origin is not in the text.
+var daySerial = regexp.MustCompile(`^ *[1-9]\d{4}([.,]\d+)? *$`)
+
+var errDaySerial = errors.New("it looks like a spreadsheet's serial number, a count of days from 1900 or 1904; " +
+	"format the cells as dates and save the file again")
+
 func (c *temporal) read(text []byte) (row.Instant, error) {
 	if c.pattern == nil {
 		at, err := readSpelling(text, c.t.ID == row.Time)
+		if err != nil && c.t.ID != row.Time && daySerial.Match(text) {
+			return at, errDaySerial
+		}
 		if errors.Is(err, errSpelling) || errors.Is(err, errOrder) {
 			err = fmt.Errorf("%w; set %s to its pattern, such as %s", err, c.option, c.example())
 		}

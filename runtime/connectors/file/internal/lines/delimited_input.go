@@ -46,6 +46,7 @@ func newDelimitedInput(config format.InputConfig, usual delimited.Dialect) forma
 	if err := dialect.Check(); err != nil {
 		options.Errorf("", "%v", err)
 	}
+	in.suspectUTF16 = in.suspectUTF16 && !strings.ContainsRune(dialect.Separator, 0)
 	in.separators = []string{dialect.Separator}
 	for _, other := range []string{",", ";", "\t", "|"} {
 		trial := dialect

@@ -3,179 +3,170 @@ package lines
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/culvert/culvert/runtime/connector"
+	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
 	"github.com/culvert/culvert/runtime/internal/format/delimited"
 	"github.com/culvert/culvert/runtime/internal/format/jsonrow"
+	"github.com/culvert/culvert/runtime/internal/format/naming"
 	"github.com/culvert/culvert/runtime/internal/format/scalar"
 	"github.com/culvert/culvert/runtime/row"
 )
 
-const jsonSpace = " \t\r\n"
-
-// jsonInput reads a row from each line or, if the file begins as a document does, from each object.
+// jsonInput reads a row from each value of a file, and from each element of an array of rows.
 type jsonInput struct {
 	textInput
-	values scalar.Settings
+	values    scalar.Settings
+	omissions *naming.Omissions
 }
 
 func newJSONInput(config format.InputConfig) format.Input {
-	if config.Declared == nil {
-		return newDelimitedInput(config, delimited.Dialect{Terminator: "\n"})
+	in := &jsonInput{
+		textInput: newTextInput(config), values: format.Values(config.Options),
+		omissions: naming.NewOmissions(config.Log),
 	}
-	in := &jsonInput{textInput: newTextInput(config), values: format.Values(config.Options)}
 	in.learn, in.values.Borrow = in.learnSyntax, true
 	return in
 }
 
 // Columns implements [format.Input].
 func (in *jsonInput) Columns(format.Survey) ([]row.Column, error) {
+	if in.config.Declared == nil {
+		return contentColumns, nil
+	}
 	_, err := jsonrow.NewDecoder(&row.Table{Columns: in.config.Declared}, in.values)
 	return in.config.Declared, err
 }
 
 func (in *jsonInput) learnSyntax(_ string, head []byte, last bool) (s syntax, err error) {
-	s.line, s.terminator = 1, in.terminator
-	if !bytes.HasPrefix(bytes.TrimLeft(head, jsonSpace), []byte("[")) {
-		if s.terminator, err = in.lineEnd(head, 0, last); err != nil {
-			return s, err
-		}
-	}
-	dialect := delimited.Dialect{Terminator: s.terminator}
-	if err := s.skipTo(in.skip, dialect, head, last); err != nil {
+	// A file may be one long line. If it is not, a carriage return is white space all the same.
+	s.line = 1
+	s.terminator, _ = delimited.Dialect{Terminator: in.terminator}.LineEnd(head, last)
+	if err := s.skipTo(in.skip, delimited.Dialect{Terminator: s.terminator}, head, last); err != nil {
 		return s, err
 	}
-	cut, isArray := cutLine, false
-	if text := bytes.TrimLeft(head[s.start:], jsonSpace); isDocument(text) {
-		cut, isArray = cutObject, text[0] == '['
-	} else {
-		s.boundary = dialect.Boundary
+	declared := in.config.Declared
+	cutter := jsonCutter{
+		terminator: []byte(s.terminator), arraysAreRows: declared != nil && !takesArray(declared[0].Type),
 	}
+	s.boundary = cutter.boundary
 	s.newParser = func(table *row.Table) (parser, error) {
-		parse, err := in.newParser(table, cut, []byte(s.terminator))
-		if isArray {
-			parse = demandClosing(parse)
+		p := &jsonParser{jsonCutter: cutter, decode: appendContent, isRow: isFlatObject, byLine: true}
+		if declared == nil {
+			return p.parse, nil
 		}
-		return parse, err
+		var err error
+		p.decode, err = in.newDecode(table)
+		p.isRow = isObject
+		return p.parse, err
 	}
 	return s, nil
 }
 
-// isDocument reports whether text begins with an array of objects, or with an object that is spread over lines.
-func isDocument(text []byte) bool {
-	if rest, found := bytes.CutPrefix(text, []byte("[")); found {
-		rest = bytes.TrimLeft(rest, jsonSpace)
-		return len(rest) > 0 && (rest[0] == '{' || rest[0] == ']')
-	}
-	rest, found := bytes.CutPrefix(text, []byte("{"))
-	rest = bytes.TrimLeft(rest, " \t")
-	return found && len(rest) > 0 && (rest[0] == '\n' || rest[0] == '\r')
-}
+func takesArray(t row.Type) bool { return fields.IsNested(t) || t.ID >= row.FloatVector }
 
-// demandClosing tells an array that was cut short between two objects from a whole one.
-func demandClosing(parse parser) parser {
-	return func(batch *row.Batch, block delimited.Block) delimited.Outcome {
-		outcome := parse(batch, block)
-		if block.Last && outcome.Size == len(block.Text) && !bytes.HasSuffix(bytes.TrimSpace(block.Text), []byte("]")) {
-			outcome.Rejected = append(outcome.Rejected, &connector.BadRow{
-				Origin: batch.Origin, Line: block.Line + outcome.Lines,
-				Err: errors.New("the file ends before its array does")})
-		}
-		return outcome
-	}
-}
-
-// cutter returns the next value in text, which may be blank, and the bytes that it takes. They are 0 if it may go on
-// beyond the text.
-type cutter func(text, terminator []byte, last bool) (value []byte, size int)
-
-func cutLine(text, terminator []byte, last bool) ([]byte, int) {
-	if end := bytes.Index(text, terminator); end >= 0 {
-		return text[:end], end + len(terminator)
-	}
-	if last {
-		return text, len(text)
-	}
-	return nil, 0
-}
-
-// cutObject takes an object by its braces, and the punctuation of an array around it as blank.
-func cutObject(text, terminator []byte, last bool) ([]byte, int) {
-	rest := bytes.TrimLeft(text, jsonSpace+"[,]")
-	if len(rest) == 0 && !last {
-		// The closing bracket is left for the last block.
-		return nil, 0
-	}
-	if len(rest) < len(text) || len(text) == 0 {
-		return nil, len(text) - len(rest)
-	}
-	if text[0] != '{' {
-		return cutLine(text, terminator, last)
-	}
-	depth, quoted := 0, false
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"':
-			quoted = !quoted
-		case quoted && c == '\\':
-			i++
-		case !quoted && c == '{':
-			depth++
-		case !quoted && c == '}':
-			if depth--; depth == 0 {
-				return text[:i+1], i + 1
-			}
-		}
-	}
-	if last {
-		return text, len(text)
-	}
-	return nil, 0
-}
-
-func (in *jsonInput) newParser(wanted *row.Table, cut cutter, terminator []byte) (parser, error) {
+func (in *jsonInput) newDecode(wanted *row.Table) (func(*row.Batch, []byte) error, error) {
 	decoder, err := jsonrow.NewDecoder(wanted, in.values)
 	if err != nil {
 		return nil, err
 	}
-	projected := len(wanted.Columns) != len(in.config.Declared)
-	for i, column := range wanted.Columns {
-		projected = projected || column.Name != in.config.Declared[i].Name
+	decoder.Tell(in.omissions)
+	declared := (&row.Table{Columns: in.config.Declared}).Names()
+	if slices.Equal(wanted.Names(), declared) {
+		return decoder.DecodeRow, nil
 	}
-	decode := func(batch *row.Batch, value []byte, vet func([]byte) error) error {
-		if projected && value[0] == '[' {
+	for _, name := range declared {
+		if wanted.Index(name) < 0 {
+			decoder.PassOver(name)
+		}
+	}
+	return func(batch *row.Batch, value []byte) error {
+		if value[0] == '[' {
 			return errors.New("read_columns cannot choose from a row that is an array")
 		}
-		if vet != nil {
-			if err := vet(value); err != nil {
-				return err
-			}
-		}
 		return decoder.DecodeRow(batch, value)
-	}
-	return func(batch *row.Batch, block delimited.Block) (outcome delimited.Outcome) {
-		for batch.Len+len(outcome.Rejected) < block.MaxRows {
-			text, line := block.Text[outcome.Size:], block.Line+outcome.Lines
-			value, size := cut(text, terminator, block.Last)
-			if size == 0 {
-				break
-			}
-			outcome.Size += size
-			outcome.Lines += int64(bytes.Count(text[:size], terminator))
-			if value = bytes.TrimSpace(value); len(value) == 0 {
-				continue
-			}
-			if err := decode(batch, value, block.Vet); err != nil {
-				outcome.Rejected = append(outcome.Rejected, badJSON(batch.Origin, line, value, err))
-				continue
-			}
-			batch.EndRow(row.Insert)
-			batch.Lines = append(batch.Lines, line)
-		}
-		return outcome
 	}, nil
+}
+
+// appendContent makes a row of a value's text, for a job without a schema.
+func appendContent(batch *row.Batch, value []byte) error {
+	if !utf8.Valid(value) {
+		return delimited.ErrNotUTF8
+	}
+	batch.Columns[0].Bytes = append(batch.Columns[0].Bytes, value[:len(value):len(value)])
+	return nil
+}
+
+func isObject(line []byte) bool { return len(line) > 1 && line[0] == '{' && line[len(line)-1] == '}' }
+
+func isFlatObject(line []byte) bool { return isObject(line) && bytes.IndexByte(line[1:], '{') < 0 }
+
+// jsonParser reads the blocks of one file.
+type jsonParser struct {
+	jsonCutter
+	// decode appends the values of a row, or fails and leaves the batch as it was.
+	decode func(batch *row.Batch, value []byte) error
+	// isRow reports whether a line is one whole row, provided that it can be decoded.
+	isRow func(line []byte) bool
+	// byLine is set while rows fill a line each. It is then quicker to try a line than to look for the end of its value.
+	byLine bool
+}
+
+var errUnclosed = errors.New("the file ends before its array does")
+
+func (p *jsonParser) parse(batch *row.Batch, block delimited.Block) (outcome delimited.Outcome) {
+	for batch.Len+len(outcome.Rejected) < block.MaxRows && outcome.Size < len(block.Text) {
+		text, line := block.Text[outcome.Size:], block.Line+outcome.Lines
+		if p.byLine {
+			end, next := p.lineEnd(text, 0)
+			value := bytes.TrimSpace(text[:end])
+			if next > end && p.isRow(value) && p.appendRow(batch, value, line, block.Vet) == nil {
+				outcome.Size, outcome.Lines = outcome.Size+next, outcome.Lines+1
+				continue
+			}
+		}
+		found := p.cut(text, block.Last)
+		if found.end == 0 {
+			break
+		}
+		if value := bytes.TrimSpace(text[found.start:found.end]); len(value) > 0 {
+			line += int64(bytes.Count(text[:found.start], p.terminator))
+			if err := p.appendRow(batch, value, line, block.Vet); err != nil {
+				outcome.Rejected = append(outcome.Rejected, badJSON(batch.Origin, line, value, err))
+			}
+		}
+		size := found.end
+		rest, endsLine := bytes.CutPrefix(text[size:], p.terminator)
+		if !endsLine {
+			rest, endsLine = bytes.CutPrefix(bytes.TrimLeft(text[size:], " \t\r"), p.terminator)
+		}
+		if p.byLine = endsLine; endsLine {
+			size = len(text) - len(rest)
+		}
+		outcome.Size, outcome.Lines = outcome.Size+size, outcome.Lines+int64(bytes.Count(text[:size], p.terminator))
+		if found.unclosed {
+			outcome.Rejected = append(outcome.Rejected,
+				&connector.BadRow{Origin: batch.Origin, Line: block.Line + outcome.Lines, Err: errUnclosed})
+		}
+	}
+	return outcome
+}
+
+func (p *jsonParser) appendRow(batch *row.Batch, value []byte, line int64, vet func([]byte) error) error {
+	if vet != nil {
+		if err := vet(value); err != nil {
+			return err
+		}
+	}
+	if err := p.decode(batch, value); err != nil {
+		return err
+	}
+	batch.EndRow(row.Insert)
+	batch.Lines = append(batch.Lines, line)
+	return nil
 }
 
 func badJSON(origin string, line int64, text []byte, err error) *connector.BadRow {

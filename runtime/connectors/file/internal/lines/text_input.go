@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
@@ -44,12 +45,14 @@ type parser func(batch *row.Batch, block delimited.Block) delimited.Outcome
 // textInput is what the formats share: it decodes a file's bytes and moves a window over the text.
 // The offsets of a part count bytes of that text.
 type textInput struct {
-	config     format.InputConfig
-	charset    format.Charset
-	replace    bool
-	maxRow     int
-	skip       int
-	terminator string
+	config  format.InputConfig
+	charset format.Charset
+	// suspectUTF16 is set when nothing in the job accounts for zero bytes.
+	suspectUTF16 bool
+	replace      bool
+	maxRow       int
+	skip         int
+	terminator   string
 	// learn reads the head of a file. It fails with errShort to see more of it, unless last is set.
 	learn func(name string, head []byte, last bool) (syntax, error)
 }
@@ -61,6 +64,7 @@ func newTextInput(config format.InputConfig) textInput {
 		maxRow: format.MaxRowBytes.Get(options), skip: format.SkipRows.Get(options),
 		terminator: delimiter(options, rowDelimiter, "\n"),
 	}
+	in.suspectUTF16 = !format.Encoding.IsSet(options) && !strings.ContainsRune(in.terminator, 0)
 	if in.terminator == "\r\n" {
 		in.terminator = "\n"
 	}
@@ -110,6 +114,10 @@ func (in *textInput) begin(file *format.File) (*text, error) {
 			return nil, err
 		}
 		head := bytes.TrimPrefix(t.head, []byte(byteOrderMark))
+		if name := unmarkedUTF16(head); name != "" && in.suspectUTF16 {
+			return nil, fmt.Errorf("its zero bytes suggest UTF-16 without a byte-order mark; "+
+				"set encoding = %q, or to UTF-8 if they are part of the text", name)
+		}
 		t.syntax, err = in.learn(file.Name, head, t.ended)
 		if !errors.Is(err, errShort) {
 			t.start += len(t.head) - len(head)
@@ -118,6 +126,22 @@ func (in *textInput) begin(file *format.File) (*text, error) {
 		if size > in.maxRow {
 			return nil, in.tooLong(file.Name, 1, head)
 		}
+	}
+}
+
+// unmarkedUTF16 names the byte order in which a text begins with two Latin letters, or has its first line feed.
+// Such a text passes for UTF-8, so without this it would be blamed for something else, or be read as it is.
+func unmarkedUTF16(head []byte) string {
+	feed := bytes.IndexByte(head, '\n')
+	switch {
+	case len(head) < 4:
+		return ""
+	case head[1]|head[3] == 0 && head[0] != 0, feed%2 == 0 && bytes.HasPrefix(head[feed:], []byte("\n\x00")):
+		return "UTF-16LE"
+	case head[0]|head[2] == 0 && head[1] != 0, feed%2 == 1 && head[feed-1] == 0:
+		return "UTF-16BE"
+	default:
+		return ""
 	}
 }
 

@@ -29,7 +29,7 @@ func newCanalDecoder(table *row.Table, settings Settings) (Decoder, error) {
 	d := &canalDecoder{settings: settings, images: row.NewVector(list)}
 	var errs [3]error
 	d.event, errs[0] = newEnvelope(texts("data", "old", "type", "isDdl", "database", "table")...)
-	d.rows, errs[1] = jsonrow.NewDecoder(table, scalar.Settings{})
+	d.rows, errs[1] = settings.newRowDecoder(table, scalar.Settings{})
 	d.lists, errs[2] = jsonrow.NewValueDecoder(list, scalar.Settings{})
 	return oneByOne(d.decode), cmp.Or(errs[:]...)
 }

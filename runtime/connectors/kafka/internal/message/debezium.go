@@ -55,7 +55,7 @@ func newDebeziumDecoder(table *row.Table, settings Settings) (Decoder, error) {
 	payload := row.Field{Name: "payload", Type: row.RowOf(event...)}
 	var errs [2]error
 	d.event, errs[0] = newEnvelope(slices.Concat(event, []row.Field{payload}, texts("schema"))...)
-	d.rows, errs[1] = jsonrow.NewDecoder(raw, scalar.Settings{})
+	d.rows, errs[1] = settings.newRowDecoder(raw, scalar.Settings{})
 	d.pool = row.NewPool(raw)
 	decode := oneByOne(d.decode)
 	return func(batch *row.Batch, messages []*kgo.Record) []*connector.BadRow {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/internal/format/jsonrow"
+	"github.com/culvert/culvert/runtime/internal/format/naming"
 	"github.com/culvert/culvert/runtime/internal/format/scalar"
 	"github.com/culvert/culvert/runtime/row"
 )
@@ -39,6 +40,8 @@ type Settings struct {
 	Escape    byte
 	// Database, Schema and Table, where set, pass over the changes of other tables.
 	Database, Schema, Table *regexp.Regexp
+	// Omissions, if set, hears of the fields of JSON that the table lacks.
+	Omissions *naming.Omissions
 }
 
 func (s Settings) wants(database, schema, table []byte) bool {
@@ -63,11 +66,19 @@ func NewDecoder(table *row.Table, settings Settings) (Decoder, error) {
 	case Canal:
 		return newCanalDecoder(table, settings)
 	default:
-		rows, err := jsonrow.NewDecoder(table, scalar.Settings{Borrow: true})
+		rows, err := settings.newRowDecoder(table, scalar.Settings{Borrow: true})
 		return oneByOne(func(batch *row.Batch, value []byte) error {
 			return appendRow(rows, batch, value, row.Insert)
 		}), err
 	}
+}
+
+func (s Settings) newRowDecoder(table *row.Table, values scalar.Settings) (*jsonrow.Decoder, error) {
+	decoder, err := jsonrow.NewDecoder(table, values)
+	if err == nil {
+		decoder.Tell(s.Omissions)
+	}
+	return decoder, err
 }
 
 var errNotUTF8 = errors.New("the message is not UTF-8 text")
@@ -132,7 +143,12 @@ func newEnvelope(members ...row.Field) (envelope, error) {
 		table.Columns = append(table.Columns, row.Column{Name: member.Name, Type: member.Type})
 	}
 	decoder, err := jsonrow.NewDecoder(table, scalar.Settings{Borrow: true})
-	return envelope{decoder, row.NewBatch(table)}, err
+	if err != nil {
+		return envelope{}, err
+	}
+	// The formats have their own words for what is not an event.
+	decoder.Lenient = true
+	return envelope{decoder, row.NewBatch(table)}, nil
 }
 
 func (e envelope) read(value []byte) ([]row.Vector, error) {

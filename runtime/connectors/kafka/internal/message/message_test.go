@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/culvert/culvert/runtime/connectors/kafka/internal/message"
 	"github.com/culvert/culvert/runtime/internal/format/jsonrow"
+	"github.com/culvert/culvert/runtime/internal/format/naming"
 	"github.com/culvert/culvert/runtime/internal/format/scalar"
 	"github.com/culvert/culvert/runtime/internal/jobfile"
 	"github.com/culvert/culvert/runtime/internal/schema"
@@ -245,4 +247,23 @@ func FuzzDecoders(f *testing.F) {
 			require.True(t, len(faults) == 0 || len(rows) == 2)
 		}
 	})
+}
+
+func TestJSONNamesMatchAsInFiles(t *testing.T) {
+	for format, wrap := range map[message.Format]string{
+		message.JSON: "%s", message.Debezium: `{"op":"c","after":%s}`, message.Canal: `{"type":"INSERT","data":[%s]}`,
+	} {
+		var log strings.Builder
+		omissions := naming.NewOmissions(slog.New(slog.NewTextHandler(&log, nil)))
+		_, rows, faults := decode(t, tableOf(t, idAndName), message.Settings{Format: format, Omissions: omissions},
+			fmt.Sprintf(wrap, `{"ID":1,"Name":"a","note":0}`), fmt.Sprintf(wrap, `{"note":0}`))
+		assert.Equal(t, []string{`10+I{"id":1,"name":"a"}`}, rows, format)
+		require.Len(t, faults, 1, format)
+		assert.Contains(t, faults[0], "offset 11: the object has none of the columns")
+		assert.Equal(t, 1, strings.Count(log.String(), "field=note"), format)
+	}
+	_, rows, faults := decode(t, tableOf(t, "fields { a = string, b = string }"), message.Settings{Format: message.JSON},
+		`[{"a":"1"},{"a":"2"}]`)
+	assert.Empty(t, rows)
+	assert.Contains(t, fmt.Sprint(faults), "an array of objects")
 }
