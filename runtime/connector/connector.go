@@ -31,7 +31,7 @@ type SourcePlugin struct {
 	// Name is the block's name in a job file, matched in any case.
 	Name    string
 	Summary string
-	// Options declares every option that New reads. Others draw a warning.
+	// Options declares every option that New reads. Others are refused.
 	Options []option.Spec
 	// New checks the options and finds the tables. It may read from the outside world, but changes nothing there,
 	// and leaves nothing open.

@@ -49,6 +49,8 @@ type LoadOptions struct {
 	Parallelism int
 	// Name, if set, replaces the job's own.
 	Name string
+	// AllowUnknownOptions makes an unknown option a warning, where it would be an error.
+	AllowUnknownOptions bool
 	// NoEnvironment hides the process's environment from the job, and NoIncludes keeps it from including files.
 	NoEnvironment, NoIncludes bool
 	// Log gets the job's log, with the job's secrets masked. The default is slog.Default().
@@ -98,6 +100,7 @@ func load(ctx context.Context, name string, options LoadOptions,
 
 	planning := plan.Settings{
 		Plugins: options.Plugins, Transforms: transform.Plugins(), Parallelism: options.Parallelism,
+		AllowUnknown: options.AllowUnknownOptions,
 	}
 	job := &Job{
 		letterFS: vfs.Local(), env: file.Env, variables: maps.Clone(variables),
@@ -155,7 +158,7 @@ func (j *Job) DeadLetterPath() string {
 	return j.plan.Env.DeadLetter.Path
 }
 
-// Warnings lists the mistakes that do not stop the job, such as unknown options, each with its place.
+// Warnings lists the mistakes that do not stop the job, each with its place.
 func (j *Job) Warnings() []string {
 	warnings := make([]string, len(j.plan.Warnings))
 	for i, warning := range j.plan.Warnings {

@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"github.com/culvert/culvert/runtime/connector/option"
+	"github.com/culvert/culvert/runtime/internal/jobfile"
 )
 
 const (
-	maskText = "******"
+	maskText = jobfile.Mask
 	// shortestSecret keeps a password such as "1" from garbling every message, and so giving itself away.
 	shortestSecret = 4
 )

@@ -103,6 +103,9 @@ func (r *Run) begin(ctx context.Context, identity runs.Identity, early func(*pip
 	case saved.Status == runs.Finished && identity.ID == "":
 		r.newRun(identity, runs.NewRun())
 	case saved.Status == runs.Finished:
+		if err := r.job.isRepeatOf(saved); err != nil {
+			return err
+		}
 		r.repeated = true
 		r.log.Info("this job id has already finished, so there is nothing to do", "finished", saved.Updated)
 		return nil
@@ -152,6 +155,16 @@ func (j *Job) matches(saved runs.Record) error {
 	if differences := j.plan.Fingerprint.Diff(saved.Fingerprint); len(differences) > 0 {
 		return fmt.Errorf("%w:\n  %s\nundo the edit to resume, or start over with --fresh or a new job id",
 			ErrMismatch, strings.Join(differences, "\n  "))
+	}
+	return nil
+}
+
+// isRepeatOf keeps another job from passing for the one that has finished under its id.
+func (j *Job) isRepeatOf(finished runs.Record) error {
+	if differences := j.plan.Fingerprint.DiffOptions(finished.Fingerprint); len(differences) > 0 {
+		return fmt.Errorf("%w: the id %s belongs to another job, %q of %s, which finished on %s:\n  %s\n  %s",
+			ErrMismatch, finished.ID, finished.Name, finished.File, finished.Updated.Format(time.DateTime),
+			strings.Join(differences, "\n  "), "give this job an id of its own, or take the id over with --fresh")
 	}
 	return nil
 }

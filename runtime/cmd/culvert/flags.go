@@ -19,15 +19,17 @@ const maxParallelism = 1024
 
 // jobFlags are the flags of every command that loads a job.
 type jobFlags struct {
-	variables   []string
-	parallelism int
-	name        string
-	logLevel    slog.Level
+	variables    []string
+	parallelism  int
+	name         string
+	logLevel     slog.Level
+	allowUnknown bool
 }
 
 func (f *jobFlags) declare(command *cobra.Command) {
 	declareVariables(command, &f.variables)
 	declareLogLevel(command, &f.logLevel)
+	declareAllowUnknown(command, &f.allowUnknown)
 	flags := command.Flags()
 	flags.Func("parallelism", "read each source with `N` readers, overriding the job", func(text string) (err error) {
 		if f.parallelism, err = strconv.Atoi(text); err != nil || f.parallelism < 1 || f.parallelism > maxParallelism {
@@ -39,6 +41,10 @@ func (f *jobFlags) declare(command *cobra.Command) {
 
 func declareVariables(command *cobra.Command, into *[]string) {
 	command.Flags().StringArrayVarP(into, "variable", "i", nil, "set a variable of the job file, as `key=value`")
+}
+
+func declareAllowUnknown(command *cobra.Command, into *bool) {
+	command.Flags().BoolVar(into, "allow-unknown-options", false, "warn of a job's unknown options, and do not refuse it")
 }
 
 func declareLogLevel(command *cobra.Command, into *slog.Level) {
@@ -56,7 +62,7 @@ func refuseEmptyJobID(command *cobra.Command, id string) error {
 func (f *jobFlags) load(ctx context.Context, path string, stdout, stderr io.Writer) (*engine.Job, error) {
 	return engine.Load(ctx, path, engine.LoadOptions{
 		Plugins: plugins(stdout), Variables: f.variables, Parallelism: f.parallelism,
-		Name: f.name, Log: newLogger(stderr, f.logLevel),
+		Name: f.name, AllowUnknownOptions: f.allowUnknown, Log: newLogger(stderr, f.logLevel),
 	})
 }
 

@@ -26,6 +26,7 @@ type serveFlags struct {
 	worker                 workerFlags
 	config                 jobs.Config
 	allowEnv, allowInclude bool
+	allowUnknown           bool
 	paths                  []string
 	logLevel               slog.Level
 }
@@ -58,6 +59,7 @@ func serveCommand() *cobra.Command {
 	f.etcd.declare(command)
 	f.worker.declare(command)
 	declareLogLevel(command, &f.logLevel)
+	declareAllowUnknown(command, &f.allowUnknown)
 	flags := command.Flags()
 	flags.DurationVar(&f.etcd.options.LeaseTTL, "lease-ttl", defaultLease,
 		"move a worker's pipelines when it is silent for this long")
@@ -77,7 +79,7 @@ func (f *serveFlags) configure(stdout, stderr io.Writer) error {
 	}
 	load := engine.LoadOptions{
 		Plugins: plugins(stdout), NoEnvironment: !f.allowEnv, NoIncludes: !f.allowInclude,
-		Log: newLogger(stderr, f.logLevel),
+		AllowUnknownOptions: f.allowUnknown, Log: newLogger(stderr, f.logLevel),
 	}
 	var vet func(*engine.Job) error
 	if len(f.paths) > 0 {

@@ -25,6 +25,7 @@ type submitFlags struct {
 	id, name                    string
 	variables                   []string
 	restore, wait, cancelOnExit bool
+	allowUnknown                bool
 }
 
 func submitCommand() *cobra.Command {
@@ -50,6 +51,7 @@ func submitCommand() *cobra.Command {
 	}
 	f.declare(command)
 	declareVariables(command, &f.variables)
+	declareAllowUnknown(command, &f.allowUnknown)
 	flags := command.Flags()
 	flags.StringVar(&f.id, "job-id", "", "give the job this `ID` (default: the server draws one)")
 	flags.StringVar(&f.name, "name", "", "replace the job's `NAME`")
@@ -65,7 +67,7 @@ func submitCommand() *cobra.Command {
 func (f *submitFlags) send(ctx context.Context, args []string) (api.JobRef, error) {
 	query := url.Values{
 		"jobId": {f.id}, "jobName": {f.name}, "isStartWithSavePoint": {strconv.FormatBool(f.restore)},
-		"variable": f.variables,
+		"variable": f.variables, "allowUnknownOptions": {strconv.FormatBool(f.allowUnknown)},
 	}.Encode()
 	if len(args) == 0 {
 		if !f.restore {

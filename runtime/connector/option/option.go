@@ -1,6 +1,6 @@
 // Package option declares and reads the options of a job file's blocks.
 //
-// One declaration serves to read an option, to warn of unknown ones, to tell whether an edited job may resume, and to
+// One declaration serves to read an option, to refuse unknown ones, to tell whether an edited job may resume, and to
 // write the reference:
 //
 //	var (
@@ -50,7 +50,7 @@ type Info struct {
 	Help string
 	// Aliases are other names, tried in order after Name.
 	Aliases []string
-	// Choices lists the values of an enum.
+	// Choices lists the values of an enum, or those at which an option is ignored.
 	Choices []string
 	// Nested declares the options within an object, or within each object of a list. Without any, keys are free.
 	Nested   []Spec
@@ -60,6 +60,8 @@ type Info struct {
 	Path bool
 	// Template is set when the plugin itself reads ${name} in the value.
 	Template bool
+	// TemplateIf, if set, limits Template to the blocks for which it holds.
+	TemplateIf func(block *Set) bool
 }
 
 // Info returns i, so that it can be listed as a [Spec].
@@ -73,6 +75,11 @@ func Unsupported(name, why string) Spec { return Info{Name: name, Help: why, Rol
 
 // Ignored declares an option that is harmless to leave without effect. A name that ends in * covers a prefix.
 func Ignored(name string) Spec { return Info{Name: name, Role: RoleIgnored} }
+
+// IgnoredAt declares an option that is harmless to leave without effect at some values. Any other is an error.
+func IgnoredAt(name, why string, values ...string) Spec {
+	return Info{Name: name, Help: why, Choices: values, Role: RoleIgnored}
+}
 
 // Option declares an option whose value is a T. Its methods return changed copies, so declarations can be shared.
 type Option[T any] struct {
@@ -144,10 +151,16 @@ func (o Option[T]) Path() Option[T] {
 	return o
 }
 
-// Template marks a value in which the plugin itself reads ${name}. In any other, one that is left draws a warning.
+// Template marks a value in which the plugin itself reads ${name}. In any other, one that is left is a mistake.
 func (o Option[T]) Template() Option[T] {
 	o.info.Template = true
 	return o
+}
+
+// TemplateIf is [Option.Template] for the blocks in which another option is true.
+func (o Option[T]) TemplateIf(flag Option[bool]) Option[T] {
+	o.info.TemplateIf = flag.Get
+	return o.Template()
 }
 
 // Tuning gives the option [RoleTuning].

@@ -53,6 +53,10 @@ func sinkOptions(ofStorage []option.Spec) []option.Spec {
 		sinkPath, sinkFormat, sinkColumns, format.Codec, rowsPerFile, singleFile, emptyFile,
 		partitionBy, partitionDir, keepPartition, maxOpenFiles,
 		nameExpression, nameTime, nameExtension, transactional, schemaMode, dataMode,
+		option.IgnoredAt("save_mode", "use data_save_mode", "error", "append"),
+		option.IgnoredAt("archive_compress_codec", "use compress_codec", "none"),
+		option.IgnoredAt("preserve_source_filename", "use file_name_expression", "false"),
+		option.IgnoredAt("merge_update_event", "use a RowKindExtractor transform", "false"),
 		option.Ignored("tmp_path"), option.Ignored("have_partition"), option.Ignored("custom_filename"),
 	}), func(f format.Format) []option.Spec { return f.SinkOptions })
 }

@@ -70,6 +70,7 @@ func sourceOptions(ofStorage []option.Spec) []option.Spec {
 		archiveOption, memberPattern, format.MaxExpansion, splitFiles, splitSize,
 		discoveryMode, scanInterval, startMode, afterCommit, backupPath, syncMode,
 		option.Unsupported("retention_max_age", "Files in backup_path are never deleted."),
+		option.Ignored("xml_root_tag"), option.Ignored("update_strategy"), option.Ignored("compare_mode"),
 		option.Ignored("retention_check_interval"),
 	}), func(f format.Format) []option.Spec { return f.SourceOptions })
 	return append(slices.Clone(perTable), tablesOf(perTable))

@@ -63,7 +63,7 @@ var (
 	primaryKeys = option.Strings("primary_keys",
 		"The columns by which rows are updated and deleted. By default the upstream primary key, or first unique key.")
 	keysByTable = option.Custom("multi_table_config", "object",
-		`Keys by pattern of the upstream table's name, as primary_keys { "pattern" = [columns] }.`, readKeyRules)
+		`Keys by pattern of the upstream table's name, as primary_keys { "pattern" = [columns] }.`, readKeyRules).Template()
 	enableUpsert = option.Bool("enable_upsert", "Whether an inserted row replaces the one with its key.").Default(true)
 
 	schemaSaveMode = option.Enum("schema_save_mode", "What to do about the table before a run.",
@@ -99,6 +99,7 @@ func sinkOptions() []option.Spec {
 	for _, name := range []string{
 		"auto_commit", "use_copy_statement", "xa_data_source_class_name", "transaction_timeout_sec",
 		"is_primary_key_updated", "support_upsert_by_query_primary_key_exist", "support_upsert_by_insert_only",
+		"fetch_size", "decimal_type_narrowing", "int_type_narrowing", "handle_blob_as_string", "oracle_insert_mode",
 	} {
 		specs = append(specs, option.Ignored(name))
 	}

@@ -134,20 +134,23 @@ func TestNamesAndKeysOfANewTable(t *testing.T) {
 	}
 }
 
-func TestShardsWarnOfAKeyUnlessItIsDeclaredPartitioned(t *testing.T) {
+func TestShardsRefuseAKeyUnlessItIsDeclaredPartitioned(t *testing.T) {
 	t.Parallel()
 	const partitioned = "transform { Deduplicate { keys = [id], partitioned_by_key = true } }\n"
 	for _, c := range []struct {
 		transform, key string
-		warns          bool
+		refused        bool
 	}{
 		{"", "", false}, {"", "id", true},
 		{partitioned, "id", false}, {partitioned, "v, id", false}, {partitioned, "v", true},
 	} {
-		job, err := load(t, "env { shards = 2 }\n"+changes("INSERT 1 a")+c.transform+
+		_, err := load(t, "env { shards = 2 }\n"+changes("INSERT 1 a")+c.transform+
 			newFile(t, "").sink("table = t, primary_keys = ["+c.key+"]"))
-		require.NoError(t, err)
-		assert.Equal(t, c.warns, strings.Contains(fmt.Sprint(job.Warnings()), "in order only"), c)
+		if c.refused {
+			assert.ErrorContains(t, err, "an older row of a key", c)
+		} else {
+			assert.NoError(t, err, c)
+		}
 	}
 }
 

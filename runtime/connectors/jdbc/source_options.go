@@ -47,6 +47,7 @@ var (
 func sourceOptions() []option.Spec {
 	return slices.Concat(connectionOptions(), entryOptions, []option.Spec{
 		tableList, whereCondition, splitSize, leastSpread, greatestSpread, concurrentRead, narrowIntegers,
+		option.Ignored("batch_size"), option.Ignored("max_retries"), option.Ignored("auto_commit"),
 		option.Ignored("fetch_size"), option.Ignored("decimal_type_narrowing"),
 		option.Ignored("split.sample-sharding.threshold"), option.Ignored("split.inverse-sampling.rate"),
 		option.Ignored("split.allow-sampling"), option.Ignored("split.string*"),

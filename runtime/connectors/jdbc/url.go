@@ -41,6 +41,8 @@ var (
 func connectionOptions() []option.Spec {
 	return []option.Spec{
 		urlOption, userOption, passwordOption, propertiesOption, timeoutOption, dialectOption, modeOption, kerberos,
+		option.Ignored("kerberos_*"), option.Ignored("krb5_path"), option.Ignored("catalog"),
+		option.Ignored("access_key_id"), option.Ignored("secret_access_key"), option.Ignored("region"),
 		option.Ignored("driver"), option.Ignored("connect_timeout_ms"), option.Ignored("socket_timeout_ms"),
 	}
 }

@@ -27,6 +27,7 @@ var (
 
 	formatOptions = []option.Spec{
 		format, fieldDelimiter, escapeChar,
+		option.Ignored("kafka.request.timeout.ms"),
 		// These belong to formats that are refused by name.
 		option.Ignored("protobuf_*"), option.Ignored("avro_schema"), option.Ignored("strip_schema_registry_header"),
 		option.Ignored("key_converter_schema_enabled"), option.Ignored("value_converter_schema_enabled"),

@@ -33,7 +33,7 @@ func (p *parser) include(add addMember) error {
 		return position.Errorf("the parentheses of this include do not match").
 			WithFix(`write include required(file("common.conf"))`)
 	}
-	form, required := strings.CutPrefix(wrappers, "required(")
+	form := strings.TrimPrefix(wrappers, "required(")
 	switch {
 	case !p.settings.Includes:
 		return position.Errorf("include is not allowed in this job").WithFix("put the included text in its place")
@@ -44,7 +44,7 @@ func (p *parser) include(add addMember) error {
 	case form == "" && !filepath.IsAbs(name):
 		name = filepath.Join(filepath.Dir(p.lexer.file), name)
 	}
-	return p.includeFile(position, name, required, add)
+	return p.includeFile(position, name, add)
 }
 
 func (p *parser) unquotedRun() string {
@@ -56,7 +56,7 @@ func (p *parser) unquotedRun() string {
 	return run.String()
 }
 
-func (l *loader) includeFile(position option.Position, name string, required bool, add addMember) error {
+func (l *loader) includeFile(position option.Position, name string, add addMember) error {
 	candidates := []string{name}
 	if filepath.Ext(name) == "" {
 		candidates = []string{name + ".json", name + ".conf", name}
@@ -84,10 +84,5 @@ func (l *loader) includeFile(position option.Position, name string, required boo
 	if found {
 		return nil
 	}
-	missing := position.Errorf("the included file %s does not exist", name)
-	if required {
-		return missing
-	}
-	l.warn(missing)
-	return nil
+	return position.Errorf("the included file %s does not exist", name).WithFix("create it, or remove the include")
 }

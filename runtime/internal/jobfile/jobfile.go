@@ -49,9 +49,24 @@ type File struct {
 	// Variables holds the values of -i, and Uses the names of those that went into each scalar.
 	Variables map[string]string
 	Uses      map[*option.Value][]string
-	// Unfilled names, for each scalar that has one, the first variable that stays in it for want of a value.
-	Unfilled map[*option.Value]string
-	Warnings []*option.Error
+	// Doubts has an entry for each scalar that may not be what its author meant.
+	Doubts map[*option.Value]Doubts
+	// Unused holds the root's other members that nothing substitutes.
+	Unused []option.Field
+	// Unknown holds the sections and variables that seem to be misspelled.
+	Unknown []*option.Error
+	// Fragments holds the keys that follow an unquoted secret and a comma, and so may be the rest of that secret.
+	Fragments map[string]bool
+}
+
+// Doubts is what may be wrong with a scalar. Only the planner can tell, since it knows the option.
+type Doubts struct {
+	// Unfilled names the variables and placeholders that stay in the text for want of a value.
+	Unfilled []string
+	// Emptied is the first variable that was filled with nothing.
+	Emptied string
+	// SingleQuoted is set when the text begins with a single quote outside double ones.
+	SingleQuoted bool
 }
 
 // Block is one source, transform or sink.
@@ -92,7 +107,8 @@ func Parse(name string, data []byte, settings Settings) (*File, error) {
 	}
 	job := option.NewSet(root)
 	file := &File{
-		Name: name, Variables: settings.Variables, Uses: l.uses, Unfilled: l.unfilled, Warnings: l.warnings,
+		Name: name, Variables: settings.Variables, Uses: l.uses, Doubts: l.doubts,
+		Unused: l.unusedKeys(root), Unknown: l.checkUnusedVariables(job), Fragments: l.fragments,
 		Env:     &option.Value{Kind: option.KindObject, Position: root.Position},
 		Sources: readBlocks(job, "source"), Transforms: readBlocks(job, "transform"), Sinks: readBlocks(job, "sink"),
 	}
@@ -138,12 +154,11 @@ func readBlocks(job *option.Set, section string) []Block {
 // checkSections looks for sections that are missing or misspelled. Other root keys are there to be substituted.
 func (f *File) checkSections(job *option.Set) {
 	misspelled := map[string]*option.Error{}
-	for _, field := range job.Value().Fields {
-		nearest := spelling.Nearest(field.Key, sections)
-		if nearest != "" && !job.Has(nearest) && !field.Value.IsScalar() && nearest != field.Key {
+	for _, field := range f.Unused {
+		if nearest := spelling.Nearest(field.Key, sections); nearest != "" && !field.Value.IsScalar() {
 			misspelled[nearest] = field.Value.Position.Errorf("unknown section %s", field.Key).
 				WithFix(fmt.Sprintf("did you mean %s?", nearest))
-			f.Warnings = append(f.Warnings, misspelled[nearest])
+			f.Unknown = append(f.Unknown, misspelled[nearest])
 		}
 	}
 	if job.Err() != nil {

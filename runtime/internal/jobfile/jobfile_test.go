@@ -61,16 +61,52 @@ func TestJSONForm(t *testing.T) {
 	assert.Equal(t, []string{`job.conf:2 A {"plugin_name":"A","a->b":null}`}, blockTexts(file.Sources))
 }
 
-func TestWarnings(t *testing.T) {
+func TestNoBlockIsDroppedUnseen(t *testing.T) {
+	const filter = blocks + "transform { Filter {} }\n"
 	for text, want := range map[string]string{
-		blocks + "sink { C {} }":       "job.conf:4: this sink section replaces the one at job.conf:3",
-		blocks + "transforms { C {} }": "job.conf:4: unknown section transforms; did you mean transform?",
-		"env { a = 'x y' }" + blocks:   "job.conf:1: single quotes are part of the value",
-		`include "none.conf"` + blocks: "job.conf:1: the included file none.conf does not exist",
+		blocks + "sink { C {} }":            "job.conf:4: this sink section would drop the one at job.conf:3",
+		filter + "transform {}":             "job.conf:5: this transform section would drop the one at job.conf:4",
+		filter + "transform = null":         "would drop",
+		filter + "x = [], transform = ${x}": "would drop",
+		`include "none.conf"` + blocks:      "job.conf:1: the included file none.conf does not exist",
 	} {
-		file := mustParse(t, text, jobfile.Settings{Includes: true})
-		require.Len(t, file.Warnings, 1, text)
-		assert.ErrorContains(t, file.Warnings[0], want)
+		_, err := parse(text, jobfile.Settings{Includes: true})
+		assert.ErrorContains(t, err, want)
+	}
+	for text, want := range map[string]int{
+		"transform {}" + filter: 1, filter + "c { plugin_name = C }, transform += ${c}": 2, filter + "transform = ${?none}": 1,
+		filter + "transform = ${transform} [{ plugin_name = C }]": 2,
+	} {
+		assert.Len(t, mustParse(t, text, jobfile.Settings{}).Transforms, want, text)
+	}
+}
+
+func TestSecretsStayOutOfSyntaxErrors(t *testing.T) {
+	for _, text := range []string{
+		"password = ab,Hunter", "password = ab, Hunter", "password = a,b=c,Hunter", "password = ab\nHunter",
+		"password = ab${Hunter}", "password = ab,c=d${Hunter}", "password Hunter", "password = ab:Hunter",
+		"kafka.config { ssl.key.password = ab,Hunter }", "secret_key = ab{Hunter}", `password = "ab"c,Hunter"`,
+	} {
+		_, err := parse("source { A {\n"+text+"\n} }\nsink { B {} }", jobfile.Settings{})
+		require.Error(t, err, text)
+		assert.NotContains(t, err.Error(), "Hunter", text)
+	}
+	_, err := parse("password = ${DB_PASSWORD}"+blocks, jobfile.Settings{})
+	assert.ErrorContains(t, err, "${DB_PASSWORD} has no value")
+}
+
+func TestJSONKeepsTheQuotesThatWereNotEscaped(t *testing.T) {
+	for written, want := range map[string]string{
+		`"{"a":{"b": "c d"}}"`:            `{"a":{"b": "c d"}}`,
+		`"[{"a": "", "n": 1, "t": "1"}]"`: `[{"a": "", "n": 1, "t": "1"}]`,
+		`"{"a": "${word}"}"`:              `{"a": "w"}`,
+		`"["${word}"]"`:                   `[w]`,
+		`"["1"]"`:                         `[1]`,
+		`"{"a"}"`:                         `{a}`,
+		`"a"b"c"`:                         `abc`,
+	} {
+		file := mustParse(t, "word = w, env { t = ["+written+"] }"+blocks, jobfile.Settings{})
+		assert.Equal(t, want, file.Env.Field("t").Items[0].Text)
 	}
 }
 
@@ -115,19 +151,26 @@ func TestVariables(t *testing.T) {
 		`a=1,list=[x, "y,z"],text="p,q"`, "both=cli,url=k=v,empty=,own=cli",
 	})
 	require.NoError(t, err)
-	environment := func(name string) (string, bool) { return "environment", name == "both" }
+	environment := func(name string) (string, bool) { return "environment", name == "both" || name == "inherited" }
 	file := mustParse(t, `own = file, a = ${a}
 		source { A { tables = [{ v = "${a}" }], t = "${table_name:x}" } }
 		sink { B { t = "${table_name:x}" } }
-		env { v = [${a}, ${list}, ${text}, ${url}, ${both}, ${own}, "${both}", "${own}", "${empty: d }", "${empty}",
+		env { v = [${a}, ${list}, ${text}, ${url}, ${inherited}, ${own}, "${both}", "${own}", "${empty: d }", "${empty}",
 			"${now}", "${none:}", """${a}${a}"""] }`, jobfile.Settings{Variables: variables, Environment: environment})
-	assert.JSONEq(t, `["1", ["x", "y,z"], "p,q", "k=v", "environment", "file", "cli", "cli", "d", "${empty}",
+	assert.JSONEq(t, `["1", ["x", "y,z"], "p,q", "k=v", "environment", "file", "cli", "cli", "d", "",
 		"${now}", "", "11"]`, string(file.Env.Field("v").JSON()))
 	assert.Equal(t, `{"plugin_name":"A","tables":[{"v":"1"}],"t":"x"}`, string(file.Sources[0].Options.JSON()))
 	assert.Equal(t, "${table_name:x}", file.Sinks[0].Options.Field("t").Text)
 	assert.Equal(t, []string{"a"}, file.Uses[file.Env.Field("v").Items[0]])
-	require.Len(t, file.Warnings, 1)
-	assert.ErrorContains(t, file.Warnings[0], "${both} is taken from the environment")
+	assert.Empty(t, file.Unknown)
+
+	for text, want := range map[string]string{
+		"env { v = ${both} }":            "${both} has one value in the environment and another in -i",
+		"own = file, env { v = ${own} }": "-i own has no effect",
+	} {
+		_, err = parse(text+blocks, jobfile.Settings{Variables: variables, Environment: environment})
+		assert.ErrorContains(t, err, want)
+	}
 }
 
 func TestOnlyTheFileItselfCanLeaveAVariableUnfilled(t *testing.T) {
@@ -136,7 +179,10 @@ func TestOnlyTheFileItselfCanLeaveAVariableUnfilled(t *testing.T) {
 		Variables:   map[string]string{"a": "x${y}"},
 		Environment: func(string) (string, bool) { return "x${z}", true },
 	})
-	assert.Equal(t, map[*option.Value]string{file.Env.Field("forgotten"): "d"}, file.Unfilled)
+	assert.Equal(t, map[*option.Value]jobfile.Doubts{
+		file.Env.Field("forgotten"):      {Unfilled: []string{"d", "e"}},
+		file.Sinks[0].Options.Field("t"): {Unfilled: []string{"table_name"}},
+	}, file.Doubts)
 }
 
 func TestBadVariables(t *testing.T) {

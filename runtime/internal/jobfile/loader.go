@@ -30,11 +30,17 @@ const (
 type loader struct {
 	settings Settings
 	// isJob is unset for a lone block of options, in which source and sink are keys like any other.
-	isJob    bool
-	root     *node
-	uses     map[*option.Value][]string
-	unfilled map[*option.Value]string
-	warnings []*option.Error
+	isJob  bool
+	root   *node
+	uses   map[*option.Value][]string
+	doubts map[*option.Value]Doubts
+	// sections holds each value that was written for source, transform and sink.
+	sections map[string][]*node
+	// referenced holds the root keys that were substituted, and usedVariables the -i variables.
+	referenced, usedVariables map[string]bool
+	// defaulted says where each variable without a value was allowed to have none.
+	defaulted map[string]option.Position
+	fragments map[string]bool
 
 	// path leads to the key being read, and including to the file.
 	path, including []string
@@ -48,12 +54,12 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 func (l *loader) load(name string, data []byte) (*option.Value, error) {
 	l.root, l.uses = newObject(option.Position{File: name, Line: 1}), map[*option.Value][]string{}
-	l.unfilled = map[*option.Value]string{}
+	l.doubts, l.sections = map[*option.Value]Doubts{}, map[string][]*node{}
+	l.referenced, l.usedVariables, l.fragments = map[string]bool{}, map[string]bool{}, map[string]bool{}
+	l.defaulted = map[string]option.Position{}
 	err := l.parse(name, data, func(key string, value *node) error {
-		older := l.root.members[key]
-		if l.isJob && older != nil && slices.Contains(pluginSections, key) && value.kind == nodeList && !value.appends {
-			l.warn(value.position.Errorf("this %s section replaces the one at %s", key, older.position).
-				WithFix("to keep both, put their blocks in one section"))
+		if l.isJob && slices.Contains(pluginSections, key) {
+			l.sections[key] = append(l.sections[key], value)
 		}
 		l.root.set(key, value)
 		return nil
@@ -61,7 +67,11 @@ func (l *loader) load(name string, data []byte) (*option.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.expand(l.root, 0)
+	root, err := l.expand(l.root, 0)
+	if err != nil {
+		return nil, err
+	}
+	return root, l.checkRepeatedSections()
 }
 
 func (l *loader) parse(name string, data []byte, add addMember) error {
@@ -90,13 +100,6 @@ func readLimited(path string) ([]byte, error) {
 	}
 	defer file.Close()
 	return io.ReadAll(io.LimitReader(file, MaxBytes+1))
-}
-
-// warn keeps one warning per line.
-func (l *loader) warn(warning *option.Error) {
-	if last := len(l.warnings) - 1; last < 0 || l.warnings[last].Position != warning.Position {
-		l.warnings = append(l.warnings, warning)
-	}
 }
 
 func (l *loader) spend(position option.Position, values, bytes int) error {

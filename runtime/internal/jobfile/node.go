@@ -15,6 +15,14 @@ const (
 	nodeOverride
 )
 
+// spelled says how a piece of a value was written. It is 0 for one that was substituted or joined.
+type spelled uint8
+
+const (
+	spelledBare spelled = iota + 1
+	spelledQuoted
+)
+
 // node is a value as written, before substitutions are resolved.
 type node struct {
 	kind     nodeKind
@@ -26,8 +34,8 @@ type node struct {
 	filler bool
 	// variables names the -i variables that went into a scalar.
 	variables []string
-	// unfilled is the first variable that stays in a quoted scalar for want of a value.
-	unfilled string
+	spelling  spelled
+	doubts    Doubts
 
 	items []*node
 	// appends marks the list that += made.
@@ -47,6 +55,8 @@ type reference struct {
 	// scope is where the file that holds the reference was included. The path is tried there first.
 	scope    []string
 	optional bool
+	// secret keeps the path out of messages.
+	secret bool
 }
 
 func newObject(position option.Position) *node {

@@ -18,6 +18,10 @@ type parser struct {
 	token token
 	// scope is the path at which this file was included.
 	scope []string
+	// secretLine is where the latest value of a secret ended, or 0. inFragment is set while the members being read
+	// follow an unquoted one with nothing between but commas.
+	secretLine int
+	inFragment bool
 }
 
 // addMember receives the members of an object as they are read.
@@ -113,10 +117,13 @@ func (p *parser) sequence(element func() (block bool, err error)) error {
 		switch {
 		case p.token.is(",") || block && p.token.kind == tokenUnquoted && p.token.text == ";":
 			p.advance()
+			p.inFragment = p.inFragment && !newline && p.token.isText()
 			p.skipBlank()
 		case !newline && !block && !p.atClose():
 			return p.unexpected("a comma or a new line",
 				"a value that holds : or = needs double quotes, and each option needs a value and a line of its own")
+		default:
+			p.inFragment = false
 		}
 	}
 	return nil
@@ -135,6 +142,11 @@ func (p *parser) member(add addMember) (block bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	if p.inFragment {
+		p.fragments[path[0]] = true
+	}
+	// The rest of a secret may also have been wrapped on to the next line.
+	doubtful := p.inFragment || p.inSecret() || p.secretLine > 0 && start.Line <= p.secretLine+1
 	outer := len(p.path)
 	p.path = append(p.path, path...)
 	if len(p.path) > MaxNesting {
@@ -154,6 +166,9 @@ func (p *parser) member(add addMember) (block bool, err error) {
 		}
 	case p.token.kind == tokenMistake:
 		err = p.lexer.err
+	case doubtful:
+		err = start.Errorf("%q is not followed by =, : or {", Mask).
+			WithFix("write key = value; a secret that holds a comma needs double quotes")
 	default:
 		err = keyWithoutValue(start, strings.Join(path, pathSeparator))
 	}
@@ -235,8 +250,15 @@ func (p *parser) value() (*node, error) {
 	if last := whole.items[len(whole.items)-1]; last.filler && strings.TrimFunc(last.text, isSpace) == "" {
 		whole.items = whole.items[:len(whole.items)-1]
 	}
+	if p.inSecret() {
+		p.secretLine = p.token.line
+		p.inFragment = whole.items[len(whole.items)-1].spelling == spelledBare
+	}
 	if len(whole.items) == 1 {
 		return whole.items[0], nil
+	}
+	if p.inSecret() || p.inFragment {
+		hideReferences(whole.items)
 	}
 	return whole, nil
 }
@@ -255,12 +277,10 @@ func (p *parser) piece() (*node, error) {
 		p.advance()
 		return p.fillQuoted(position, t.text, len(p.path) > 0 && p.path[0] == "sink")
 	case t.kind == tokenUnquoted || t.kind == tokenSpace:
-		if strings.HasPrefix(t.text, "'") {
-			p.warn(position.Errorf("single quotes are part of the value").WithFix("use double quotes"))
-		}
 		p.advance()
 		scalar := newString(position, t.text)
-		scalar.scalar = classify(t.text)
+		scalar.scalar, scalar.spelling = classify(t.text), spelledBare
+		scalar.doubts.SingleQuoted = strings.HasPrefix(t.text, "'")
 		scalar.filler = !strings.ContainsFunc(t.text, func(c rune) bool {
 			return unicode.IsLetter(c) || unicode.IsDigit(c)
 		})

@@ -32,8 +32,8 @@ func (l *loader) expand(written *node, depth int) (*option.Value, error) {
 	if len(n.variables) > 0 {
 		l.uses[value] = n.variables
 	}
-	if n.unfilled != "" {
-		l.unfilled[value] = n.unfilled
+	if d := n.doubts; len(d.Unfilled) > 0 || d.Emptied != "" || d.SingleQuoted {
+		l.doubts[value] = d
 	}
 	for _, item := range n.items {
 		child, err := l.expand(item, depth+1)
@@ -108,18 +108,27 @@ func (l *loader) dereference(n *node) (*node, error) {
 		if err != nil {
 			return nil, err
 		}
-		if found != nil && found.appends {
+		if found == nil {
+			continue
+		}
+		if l.referenced[path[0]] = true; found.appends {
 			return &node{kind: nodeList, position: found.position, items: found.items}, nil
 		}
-		if found != nil {
-			return found, nil
-		}
-	}
-	name := strings.Join(ref.path, pathSeparator)
-	if found := l.external(n.position, name); found != nil || ref.optional {
 		return found, nil
 	}
-	return nil, l.unresolved(n.position, name)
+	name := strings.Join(ref.path, pathSeparator)
+	switch found, err := l.external(n.position, name); {
+	case found != nil || err != nil:
+		return found, err
+	case ref.optional:
+		l.defaulted[name] = n.position
+		return nil, nil
+	case ref.secret:
+		return nil, n.position.Errorf("${%s} has no value", Mask).
+			WithFix(`pass it with -i or, if it is part of the secret, write "a$""{b}" for a${b}`)
+	default:
+		return nil, l.unresolved(n.position, name)
+	}
 }
 
 func (l *loader) lookup(path []string) (*node, error) {
@@ -158,6 +167,11 @@ func (l *loader) concatenate(n *node) (*node, error) {
 		if err != nil {
 			return nil, err
 		}
+		if piece != nil && piece != item && piece.spelling != 0 {
+			// How it was written elsewhere says nothing about this value.
+			piece = new(*piece)
+			piece.spelling = 0
+		}
 		if piece != nil {
 			pieces = append(pieces, piece)
 			containers = containers || piece.kind != nodeScalar
@@ -187,18 +201,22 @@ func (l *loader) join(position option.Position, pieces []*node) (*node, error) {
 			return nil, position.Errorf("text, lists and blocks cannot be joined into one value").
 				WithFix("put a comma or a new line between them; text that holds brackets needs double quotes")
 		}
-		parts := len(piece.items) + len(piece.keys) + len(piece.variables)
+		parts := len(piece.items) + len(piece.keys) + len(piece.variables) + len(piece.doubts.Unfilled)
 		if err := l.spend(position, parts, len(piece.text)); err != nil {
 			return nil, err
 		}
 		text.WriteString(piece.text)
 		joined.variables = append(joined.variables, piece.variables...)
-		joined.unfilled = cmp.Or(joined.unfilled, piece.unfilled)
+		joined.doubts.Unfilled = append(joined.doubts.Unfilled, piece.doubts.Unfilled...)
+		joined.doubts.Emptied = cmp.Or(joined.doubts.Emptied, piece.doubts.Emptied)
 		joined.items = append(joined.items, piece.items...)
 		for _, key := range piece.keys {
 			joined.set(key, piece.members[key])
 		}
 	}
-	joined.text = text.String()
+	joined.text, joined.doubts.SingleQuoted = text.String(), pieces[0].doubts.SingleQuoted
+	if embedded, found := embeddedJSON(pieces, joined.text); found {
+		joined.text = embedded
+	}
 	return joined, nil
 }

@@ -37,6 +37,16 @@ func Fill(text string, lookup func(name string) (string, bool)) string {
 	})
 }
 
+// Required returns the name of each ${name} in text that has no default.
+func Required(text string) (names []string) {
+	for _, written := range inlinePattern.FindAllString(text, -1) {
+		if name := written[2 : len(written)-1]; !strings.Contains(name, ":") {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // ParseVariables reads the arguments of -i. Each holds key=value pairs, separated by commas outside "..." and [...].
 func ParseVariables(arguments []string) (map[string]string, error) {
 	variables := map[string]string{}
@@ -97,48 +107,59 @@ func unquote(text string) string {
 // fillQuoted puts -i variables into a quoted string. In a sink, placeholders are left for the planner.
 func (l *loader) fillQuoted(position option.Position, text string, inSink bool) (*node, error) {
 	n := newString(position, "")
+	n.spelling = spelledQuoted
 	var err error
 	n.text = inlinePattern.ReplaceAllStringFunc(text, func(written string) string {
 		name, _, hasDefault := strings.Cut(written[2:len(written)-1], ":")
-		if err != nil || inSink && slices.Contains(Placeholders, name) {
+		value, given := l.settings.Variables[name]
+		switch {
+		case err != nil:
+		case inSink && slices.Contains(Placeholders, name), !given && !hasDefault:
+			n.doubts.Unfilled = append(n.doubts.Unfilled, name)
+			return written
+		case !given:
+			l.defaulted[name] = position
+		default:
+			n.variables, l.usedVariables[name] = append(n.variables, name), true
+			if value == "" && !hasDefault {
+				n.doubts.Emptied = cmp.Or(n.doubts.Emptied, name)
+			}
+			err = l.spend(position, 0, len(value))
+		}
+		if err != nil {
 			return written
 		}
-		value, given := l.settings.Variables[name]
-		if given {
-			n.variables = append(n.variables, name)
-		}
-		err = l.spend(position, 0, len(value))
-		if value == "" && !hasDefault && !slices.Contains(Placeholders, name) {
-			n.unfilled = cmp.Or(n.unfilled, name)
-		}
-		return Fill(written, func(string) (string, bool) { return value, value != "" })
+		return Fill(written, func(string) (string, bool) { return value, given })
 	})
 	return n, err
 }
 
 // external finds the value of an unquoted ${name} that the file does not define.
-func (l *loader) external(position option.Position, name string) *node {
+func (l *loader) external(position option.Position, name string) (*node, error) {
 	text, found := l.settings.Variables[name]
 	variables := []string{name}
 	if l.settings.Environment != nil {
 		if inherited, set := l.settings.Environment(name); set {
 			if found && inherited != text {
-				l.warn(position.Errorf("${%s} is taken from the environment, not from -i", name).
-					WithFix(fmt.Sprintf(`write "${%s}" in quotes to use the value of -i`, name)))
+				return nil, position.Errorf("${%s} has one value in the environment and another in -i", name).
+					WithFix(fmt.Sprintf(`write "${%s}" in quotes to use that of -i, or give only one`, name))
 			}
 			text, found, variables = inherited, true, nil
 		}
 	}
 	if !found {
-		return nil
+		return nil, nil
 	}
+	l.usedVariables[name] = true
 	scalar := func(text string) *node {
 		n := newString(position, text)
-		n.variables = variables
+		if n.variables = variables; text == "" {
+			n.doubts.Emptied = name
+		}
 		return n
 	}
 	if !strings.HasPrefix(text, "[") || !strings.HasSuffix(text, "]") {
-		return scalar(text)
+		return scalar(text), nil
 	}
 	list := &node{kind: nodeList, position: position}
 	for _, item := range splitCommas(text[1 : len(text)-1]) {
@@ -146,7 +167,7 @@ func (l *loader) external(position option.Position, name string) *node {
 			list.items = append(list.items, scalar(unquote(item)))
 		}
 	}
-	return list
+	return list, nil
 }
 
 func (l *loader) unresolved(position option.Position, name string) error {

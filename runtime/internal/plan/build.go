@@ -33,6 +33,8 @@ type Settings struct {
 	Transforms []transform.Plugin
 	// Parallelism, if above 0, replaces that of the env block and of every source.
 	Parallelism int
+	// AllowUnknown makes an unknown option a warning.
+	AllowUnknown bool
 	// Log is handed to the connectors. It may be nil.
 	Log *slog.Logger
 }
@@ -54,12 +56,19 @@ func Build(ctx context.Context, file *jobfile.File, settings Settings) (*Job, er
 	env, envWarnings := readEnv(envOptions)
 	b := builder{
 		env: env, override: max(0, settings.Parallelism), log: cmp.Or(settings.Log, slog.New(slog.DiscardHandler)),
-		unfilled: unfilledOf(file, settings),
+		file: file, doubts: doubtsOf(file, settings), allowUnknown: settings.AllowUnknown,
 	}
 	b.env.Parallelism = cmp.Or(b.override, env.Parallelism)
 	job := &Job{
 		Name: cmp.Or(jobName.Get(envOptions), strings.TrimSuffix(filepath.Base(file.Name), filepath.Ext(file.Name))),
-		Env:  b.env, Warnings: slices.Concat(file.Warnings, envWarnings, b.unfilled.warnings(file.Env, EnvOptions())),
+		Env:  b.env, Warnings: envWarnings,
+	}
+	b.doubts.check(envOptions, EnvOptions(), false)
+	unknown := slices.Concat(file.Unknown, misplaced(file, offers), checkOptions(file, envOptions, EnvOptions()))
+	if settings.AllowUnknown {
+		job.Warnings = append(unknown, job.Warnings...)
+	} else {
+		refuseUnknown(envOptions, unknown)
 	}
 	for _, v := range wire(vertices) {
 		if err := ctx.Err(); err != nil {
@@ -89,15 +98,21 @@ func Build(ctx context.Context, file *jobfile.File, settings Settings) (*Job, er
 }
 
 type builder struct {
-	env      Env
-	override int
-	log      *slog.Logger
-	unfilled unfilled
+	env          Env
+	override     int
+	log          *slog.Logger
+	file         *jobfile.File
+	doubts       doubts
+	allowUnknown bool
 }
 
 func (b builder) plan(ctx context.Context, v *vertex) {
-	suspects := slices.Concat(checkOptions(v.options, v.specs), b.unfilled.warnings(v.options.Value(), v.specs))
-	v.warnings = append(v.warnings, suspects...)
+	unknown := checkOptions(b.file, v.options, v.specs)
+	defer b.reportUnknown(v, unknown)
+	// A source must not try to reach ${host}.
+	if !b.doubts.check(v.options, v.specs, v.section == sinkSection) {
+		return
+	}
 	err := panics.Catch(func() error {
 		b.askPlugin(ctx, v)
 		return nil
@@ -106,12 +121,18 @@ func (b builder) plan(ctx context.Context, v *vertex) {
 		b.log.Debug("a plugin panicked", "vertex", v.name(), "stack", panicked.Stack)
 		v.fail(fmt.Errorf("panic while planning: %s", panicked.Value))
 	}
-	if v.options.Err() == nil {
+}
+
+// reportUnknown comes after planning, so that the blocks downstream are planned too and show their own mistakes.
+func (b builder) reportUnknown(v *vertex, unknown []*option.Error) {
+	if !b.allowUnknown {
+		refuseUnknown(v.options, unknown)
 		return
 	}
-	// A misspelled option or a forgotten variable is a likely cause of the mistake.
-	for _, warning := range suspects {
-		if warning.Fix != "" {
+	v.warnings = append(v.warnings, unknown...)
+	// A misspelled option is a likely cause of a mistake.
+	for _, warning := range unknown {
+		if warning.Fix != "" && v.options.Err() != nil {
 			v.options.Report(warning)
 		}
 	}
@@ -186,6 +207,9 @@ func (b builder) planSource(ctx context.Context, v *vertex) {
 		seen[table.ID.String()] = true
 	}
 	v.tables, v.feeders, v.paths = info.Tables, []*vertex{v}, 1
+	for _, table := range info.Failed {
+		v.failed = append(v.failed, table.ID)
+	}
 	v.source = &Source{
 		Name: v.name(), Key: v.key(), Plugin: v.offer.name, Parallelism: v.parallelism, Connector: source, Info: info,
 	}
@@ -218,6 +242,7 @@ func (v *vertex) gatherInputs() []*row.Table {
 		}
 		v.parallelism = max(v.parallelism, input.parallelism)
 		v.paths += input.paths
+		v.failed = append(v.failed, input.failed...)
 		v.upserter = cmp.Or(v.upserter, input.upserter)
 		for _, feeder := range input.feeders {
 			if !slices.Contains(v.feeders, feeder) {
@@ -229,12 +254,19 @@ func (v *vertex) gatherInputs() []*row.Table {
 		inputNames.Errorf(v.options, "rows would reach this block in more than %d ways", maxPaths)
 		return nil
 	}
+	if len(v.inputs) > 1 {
+		// Each input's keys are unique only among its own rows.
+		union := *first.tables[0]
+		union.KeysUnproven = true
+		return []*row.Table{&union}
+	}
 	return first.tables
 }
 
 func (b builder) planTransform(v *vertex, inputs []*row.Table) {
 	v.parallelism = parallelism.Default(v.parallelism).Get(v.options)
 	steps, err := v.offer.transform.Plan(v.options, inputs)
+	transform.CheckRules(v.options, inputs, v.failed)
 	if err == nil && len(steps) != len(inputs) {
 		err = fmt.Errorf("planned %d steps for %d tables", len(steps), len(inputs))
 	}
@@ -275,4 +307,5 @@ func (b builder) planSink(ctx context.Context, v *vertex, tables []*row.Table) {
 	}
 	planned.Connector, planned.Info = sink, sink.Describe()
 	v.sink = planned
+	b.doubts.checkErasedPaths(v)
 }

@@ -47,12 +47,11 @@ func TestEnvOptions(t *testing.T) {
 }
 
 func TestChainsNeedNoNames(t *testing.T) {
-	const through, past = "1: source-0(Transform[0]-Pass(sink-0))", "1: source-0(sink-0)"
+	const through = "1: source-0(Transform[0]-Pass(sink-0))"
 	for _, c := range []struct{ source, transform, sink, want, warning string }{
 		{want: through},
 		{source: "result_table_name = a", transform: "plugin_output = a", sink: "source_table_name = a", want: through},
 		{sink: "plugin_input = nothing", want: through, warning: `no output is named "nothing"`},
-		{source: "plugin_output = a", sink: "plugin_input = a", want: past, warning: "this transform has no effect"},
 		{
 			source: "plugin_output = a", transform: "result_table_name = a, plugin_output = b",
 			sink: "source_table_name = a, plugin_input = b", want: through,
@@ -69,7 +68,7 @@ const graph = `env { parallelism = 2 }
 source {
   reader { plugin_output = a }
   Reader { plugin_output = alone, tables_configs = [
-    { schema { table = t, fields.x = 1, fields { x = int } } }, { schema { table = u, fields { y = int } } }] }
+    { schema { table = t, fields { x = int } } }, { schema { table = u, fields { y = int } } }] }
   Reader { plugin_output = b, parallelism = 3 }
 }
 transform {
@@ -171,37 +170,6 @@ func TestOtherTablesMayContinue(t *testing.T) {
 	assert.Len(t, job.Pipelines[0].Sources[0].Info.Failed, 1)
 }
 
-func TestUnknownOptionsWarn(t *testing.T) {
-	job := build(t, simple("job { mdoe = BATCH }", "driver = x, schema { tabel = t, fields { any = int } }", "zzz = 1"))
-	assert.Equal(t, []string{
-		"job.conf:1: unknown option job.mdoe; did you mean job.mode?",
-		"job.conf:2: unknown option tabel; did you mean table?",
-		"job.conf:3: unknown option zzz",
-	}, warnings(job))
-}
-
-func TestForgottenVariablesWarn(t *testing.T) {
-	job := build(t, simple("", `driver = "${jar}", password = "a${s3cret}", url = "${host:here}"`,
-		`path = "${table_name}/${output}", file_name = "${now}", query = "${schema_name:public}"`))
-	const advice = "=VALUE; within quotes the environment is not read"
-	assert.Equal(t, []string{
-		"job.conf:2: ${NAME} in password has no value, so it stays as written; pass -i NAME" + advice,
-		"job.conf:3: ${output} in path has no value, so it stays as written; pass -i output" + advice,
-	}, warnings(job))
-
-	job = build(t, `key = "${key}"`+"\n"+simple(`job.name = "${day}"`,
-		`url = "jdbc:x://h/db?password=a${k9Q}b", properties { token = "${t0k}" }`, `keys = [id, "a"${key}]`))
-	assert.Equal(t, []string{
-		"job.conf:2: ${day} in job.name has no value, so it stays as written; pass -i day" + advice,
-		"job.conf:3: ${NAME} in url has no value, so it stays as written; pass -i NAME" + advice,
-		"job.conf:3: ${NAME} in properties has no value, so it stays as written; pass -i NAME" + advice,
-		"job.conf:4: ${key} in keys has no value, so it stays as written; pass -i key" + advice,
-	}, warnings(job))
-
-	err := buildError(t, simple("", `batch_size = "${rows}"`, ""))
-	assert.ErrorContains(t, err, "pass -i rows"+advice)
-}
-
 func TestDiamondsAreBounded(t *testing.T) {
 	var text strings.Builder
 	for i := range 40 {
@@ -216,13 +184,13 @@ func TestPlaceholdersAreFilledPerTable(t *testing.T) {
 	job := build(t, simple("", `tables_configs = [
 		{ schema { table = d.s.t, fields { a = int, b = int }, primaryKey { columnNames = [b, a] } } }
 		{ schema { table = u, fields { c = int } } }]`,
-		`path = "out/${database_name:none}/${table_name}/${now}", keys = ["${primary_key}"]
-		query = "${table_full_name}|${schema_full_name}|${schema_name}|${field_names}|${unique_key}"`))
+		`path = "out/${database_name:none}/${table_name}", keys = ["${primary_key}"]
+		query = "${table_full_name}|${schema_full_name:}|${schema_name:}|${field_names}", url = "${primary_key:none}"`))
 	config := job.Pipelines[0].Sinks[0].Connector.(testSink).config
-	assert.JSONEq(t, `{"plugin_name": "Writer", "path": "out/d/t/${now}", "keys": ["b", "a"],
-		"query": "d.s.t|d.s|s|a,b|${unique_key}"}`, string(config.Targets[0].Options.Value().JSON()))
-	assert.JSONEq(t, `{"plugin_name": "Writer", "path": "out/none/u/${now}", "keys": ["${primary_key}"],
-		"query": "u|||c|${unique_key}"}`, string(config.Targets[1].Options.Value().JSON()))
+	assert.JSONEq(t, `{"plugin_name": "Writer", "path": "out/d/t", "keys": ["b", "a"],
+		"query": "d.s.t|d.s|s|a,b", "url": "b,a"}`, string(config.Targets[0].Options.Value().JSON()))
+	assert.JSONEq(t, `{"plugin_name": "Writer", "path": "out/none/u", "keys": ["${primary_key}"],
+		"query": "u|||c", "url": "none"}`, string(config.Targets[1].Options.Value().JSON()))
 	assert.Contains(t, path.Get(config.Options), "${table_name}")
 }
 
@@ -233,6 +201,6 @@ func TestTableNamesCannotMoveAPath(t *testing.T) {
 			"cannot be part of a path")
 		assert.Empty(t, build(t, simple("", source, `query = "${table_name}"`)).Warnings)
 	}
-	assert.ErrorContains(t, buildError(t, simple("", "plugin_output = t", `path = "${schema_name}/x"`)),
+	assert.ErrorContains(t, buildError(t, simple("", "plugin_output = t", `path = "${schema_name:}/x"`)),
 		"lacks the part of its name")
 }

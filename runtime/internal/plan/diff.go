@@ -34,6 +34,27 @@ func (f Fingerprint) Diff(saved Fingerprint) []string {
 	return differences
 }
 
+// DiffOptions says in words what makes f another job than the one saved. What the sources held at the time does not
+// count, nor how many shards there were, but the entries of a table list do.
+func (f Fingerprint) DiffOptions(saved Fingerprint) []string {
+	return f.asWritten().Diff(saved.asWritten())
+}
+
+func (f Fingerprint) asWritten() Fingerprint {
+	f.Vertices = slices.Clone(f.Vertices)
+	for i, v := range f.Vertices {
+		options := map[string]string{}
+		maps.Copy(options, v.Options)
+		delete(options, pinnedShards)
+		delete(options, pinnedTables)
+		for name := range v.Entries {
+			options["the entry for "+name] = "listed"
+		}
+		f.Vertices[i].Options, f.Vertices[i].Tables = options, nil
+	}
+	return f
+}
+
 // SameSink reports whether the sink with this key is in both jobs, with the same plugin and the same options as far as
 // they change the result. What feeds it may differ.
 func (f Fingerprint) SameSink(saved Fingerprint, key string) bool {

@@ -67,7 +67,7 @@ func EnvOptions() []option.Spec {
 	}
 	for _, name := range []string{
 		"spark.*", "flink.*", "execution.*", "jars", "tag_filter", "custom_parameters", "savemode.execute.location",
-		"checkpoint.retain-after-job-cancelled",
+		"checkpoint.retain-after-job-cancelled", "dag-parsing.mode", "hive.*",
 	} {
 		specs = append(specs, option.Ignored(name))
 	}
@@ -75,7 +75,7 @@ func EnvOptions() []option.Spec {
 }
 
 func readEnv(set *option.Set) (Env, []*option.Error) {
-	warnings := checkOptions(set, EnvOptions())
+	var warnings []*option.Error
 	env := Env{
 		Streaming:           jobMode.Get(set) == "STREAMING",
 		Parallelism:         parallelism.Get(set),

@@ -138,7 +138,7 @@ func (r recorder) properties(into map[string]string, name string, s setting) {
 		return
 	}
 	for key, text := range entries {
-		if !secretName.MatchString(key) && !userName.MatchString(key) {
+		if !jobfile.IsSecretName(key) && !userName.MatchString(key) {
 			into[name+"."+key] = abridge(text)
 		}
 	}
@@ -163,7 +163,7 @@ func (r recorder) public(value *option.Value) *option.Value {
 	clean := &option.Value{Kind: value.Kind}
 	clean.Text, _, _ = splitURL(value.Text)
 	for _, name := range r.file.Uses[value] {
-		if text := r.file.Variables[name]; text != "" && secretName.MatchString(name) {
+		if text := r.file.Variables[name]; text != "" && jobfile.IsSecretName(name) {
 			clean.Text = strings.ReplaceAll(clean.Text, text, "${"+name+"}")
 		}
 	}

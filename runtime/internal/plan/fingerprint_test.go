@@ -22,9 +22,19 @@ source { Reader {
 } }
 sink { Writer { path = out, batch_size = 1, secret_key = hunter6 } }`
 
+// fingerprintOf allows unknown options, which may be secrets too.
+func fingerprintOf(t *testing.T, text string, variables ...string) plan.Fingerprint {
+	t.Helper()
+	lenient := settings
+	lenient.AllowUnknown = true
+	job, err := plan.Build(t.Context(), parse(t, text, variables...), lenient)
+	require.NoError(t, err)
+	return job.Fingerprint
+}
+
 func stored(t *testing.T, text string, variables ...string) plan.Fingerprint {
 	t.Helper()
-	data, err := json.Marshal(build(t, text, variables...).Fingerprint)
+	data, err := json.Marshal(fingerprintOf(t, text, variables...))
 	require.NoError(t, err)
 	assert.NotContains(t, string(data), "hunter")
 	var fingerprint plan.Fingerprint
@@ -35,7 +45,7 @@ func stored(t *testing.T, text string, variables ...string) plan.Fingerprint {
 func edited(t *testing.T, from, to string) plan.Fingerprint {
 	t.Helper()
 	require.Contains(t, original, from)
-	return build(t, strings.ReplaceAll(original, from, to)).Fingerprint
+	return fingerprintOf(t, strings.ReplaceAll(original, from, to))
 }
 
 func TestHarmlessEditsResume(t *testing.T) {
@@ -54,6 +64,22 @@ func TestHarmlessEditsResume(t *testing.T) {
 	} {
 		assert.Empty(t, edited(t, from, to).Diff(saved), "%s -> %s", from, to)
 	}
+}
+
+func TestAFinishedJobIsKnownByWhatItSays(t *testing.T) {
+	saved := stored(t, original)
+	for from, to := range map[string]string{"parallelism = 2": "shards = 2", "hunter": "rotated"} {
+		assert.Empty(t, edited(t, from, to).DiffOptions(saved), to)
+	}
+	for from, to := range map[string]string{
+		"path = out": "path = other", "query = one": "query = three",
+		"{ query = one, schema { table = t, fields { a = int } } }": "",
+	} {
+		assert.Len(t, edited(t, from, to).DiffOptions(saved), 1, to)
+	}
+	changed := stored(t, original)
+	changed.Vertices[0].Tables["t"] = []string{"a column that the source has gained since"}
+	assert.Empty(t, changed.DiffOptions(saved))
 }
 
 func TestOtherEditsAreDescribed(t *testing.T) {

@@ -31,6 +31,7 @@ var (
 		option.String("user", "").Aliases("username").Tuning(), option.StringMap("properties", ""),
 		option.Enum("format", "", "csv", "json").Default("csv").Aliases("old_format"),
 		option.Unsupported("xa", "there is no XA"), option.Ignored("driver"),
+		option.IgnoredAt("mode", "use another", "plain"),
 	}
 )
 
@@ -41,6 +42,10 @@ type testSource struct {
 }
 
 func (s testSource) Describe() connector.SourceInfo { return s.info }
+
+type fileSource struct{ testSource }
+
+func (fileSource) Partition(split connector.Split) (string, int) { return split.ID, -1 }
 
 type testSink struct {
 	connector.Sink
@@ -65,6 +70,7 @@ func misbehave(options *option.Set) error {
 
 func newSource(_ context.Context, config connector.SourceConfig) (connector.Source, error) {
 	info := connector.SourceInfo{Unbounded: behaviour.Get(config.Options) == "unbounded"}
+	info.Multiplexed = behaviour.Get(config.Options) == "log"
 	sets := entries.Get(config.Options)
 	if sets == nil {
 		sets = []*option.Set{config.Options}
@@ -82,6 +88,9 @@ func newSource(_ context.Context, config connector.SourceConfig) (connector.Sour
 	if behaviour.Get(config.Options) == "failed table" {
 		info.Failed = []connector.FailedTable{{ID: row.TableID{Name: "lost"}, Err: errOutage}}
 	}
+	if behaviour.Get(config.Options) == "files" {
+		return fileSource{testSource{info: info}}, nil
+	}
 	return testSource{config: config, info: info}, misbehave(config.Options)
 }
 
@@ -92,11 +101,18 @@ var settings = plan.Settings{
 			Name: "Writer", Options: append(sharedSpecs, path, option.Strings("keys", ""),
 				option.String("file_name", "").Template()),
 			New: func(_ context.Context, config connector.SinkConfig) (connector.Sink, error) {
-				return testSink{config: config}, misbehave(config.Options)
+				var info connector.SinkInfo
+				switch behaviour.Get(config.Options) {
+				case "erases":
+					info.Writes = erases("fs/out")
+				case "keyed":
+					info.Keys = [][]int{{0}}
+				}
+				return testSink{config: config, info: info}, misbehave(config.Options)
 			},
 		},
 	},
-	Transforms: []transform.Plugin{{
+	Transforms: append(transform.Plugins(), transform.Plugin{
 		Name: "Pass",
 		Plan: func(_ *option.Set, inputs []*row.Table) ([]transform.Step, error) {
 			steps := make([]transform.Step, len(inputs))
@@ -105,7 +121,7 @@ var settings = plan.Settings{
 			}
 			return steps, nil
 		},
-	}},
+	}),
 }
 
 func parse(t *testing.T, text string, variables ...string) *jobfile.File {

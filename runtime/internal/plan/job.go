@@ -15,7 +15,7 @@ type Job struct {
 	Name      string
 	Env       Env
 	Pipelines []*Pipeline
-	// Warnings are the mistakes that do not stop the job, such as unknown options.
+	// Warnings are the mistakes that do not change the result, and unknown options if those are allowed.
 	Warnings    []*option.Error
 	Fingerprint Fingerprint
 	Places      *Places

@@ -3,18 +3,49 @@ package plan
 import (
 	"slices"
 
+	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/internal/transform"
 	"github.com/culvert/culvert/runtime/row"
 )
 
-// shardsMayShareAKey reports whether a sink writes by a key that may occur in several shards.
-func (v *vertex) shardsMayShareAKey() bool {
+// shardsMayReorderAKey reports whether a sink writes by a key whose rows have an order, and may be in several shards.
+func (v *vertex) shardsMayReorderAKey() bool {
+	sources := v.sources()
+	// The partitions of a log have no order among them for shards to lose.
+	if !slices.ContainsFunc(sources, func(s *Source) bool { return !s.Info.Multiplexed }) {
+		return false
+	}
+	// Nothing keeps a key that a schema declares from occurring in two files.
+	enforced := !slices.ContainsFunc(sources, func(s *Source) bool {
+		_, inFiles := s.Connector.(connector.Partitioned)
+		return inFiles
+	})
 	for target, key := range v.sink.Info.Keys {
-		if len(key) > 0 && !v.isPartitionedBy(target, key) {
+		unique := enforced && isUnique(v.sink.Tables[target], key)
+		if len(key) > 0 && !unique && !v.isPartitionedBy(target, key) {
 			return true
 		}
 	}
 	return false
+}
+
+func (v *vertex) sources() (sources []*Source) {
+	if v.source != nil {
+		return []*Source{v.source}
+	}
+	for _, input := range v.inputs {
+		sources = append(sources, input.sources()...)
+	}
+	return sources
+}
+
+// isUnique reports whether key includes one that the table is known to keep.
+func isUnique(table *row.Table, key []int) bool {
+	includes := func(own []string) bool {
+		return len(own) > 0 &&
+			!slices.ContainsFunc(own, func(name string) bool { return !slices.Contains(key, table.Index(name)) })
+	}
+	return !table.KeysUnproven && (includes(table.PrimaryKey.Columns) || includes(table.FirstUniqueKey()))
 }
 
 // isPartitionedBy reports whether the partitioned_by_key of the transform that feeds a sink covers a target's key.

@@ -20,11 +20,15 @@ var (
 			Aliases("source_table_name").Tuning()
 	replicas = option.Int("multi_table_sink_replica", "The number of writer queues in each task of a sink.").
 			Default(1).Check(option.Between(1, MaxParallelism)).Tuning()
+	partitionedByKey = option.Bool("partitioned_by_key",
+		"Declares that all rows of a sink's key come from one split, which allows env.shards.").Tuning()
 )
 
 // CommonOptions declares the options that any block may hold.
 func CommonOptions() []option.Spec {
-	return []option.Spec{pluginName, outputName, inputNames, parallelism, replicas}
+	return []option.Spec{
+		pluginName, outputName, inputNames, parallelism, replicas, partitionedByKey, option.Ignored("dag-parsing.mode"),
+	}
 }
 
 // setting is an option as written.
@@ -82,25 +86,64 @@ func (s setting) blocks() []*option.Value {
 	})
 }
 
-// checkOptions records unsupported options in set, and returns a warning for each unknown one.
-func checkOptions(set *option.Set, specs []option.Spec) []*option.Error {
-	var warnings []*option.Error
+func (s setting) isOneOfItsChoices() bool {
+	return slices.ContainsFunc(s.info.Choices, func(choice string) bool { return strings.EqualFold(choice, s.value.Text) })
+}
+
+// checkOptions records unsupported options in set, and returns the unknown ones.
+func checkOptions(file *jobfile.File, set *option.Set, specs []option.Spec) (unknown []*option.Error) {
 	for _, s := range settingsOf(set.Value(), specs) {
 		switch position := s.value.Position; {
+		case s.info == nil && file.Fragments[s.name]:
+			unknown = append(unknown, position.Errorf("unknown option %s", jobfile.Mask).
+				WithFix("does the secret before it hold a comma, and so need double quotes?"))
 		case s.info == nil:
-			warning := position.Errorf("unknown option %.80s", s.name)
-			warnings = append(warnings, warning.WithFix(didYouMean(s.name, usableNames(specs))))
+			unknown = append(unknown,
+				position.Errorf("unknown option %.80s", s.name).WithFix(didYouMean(s.name, usableNames(specs))))
 		case s.info.Role == option.RoleUnsupported:
 			set.Report(position.Errorf("%s is not supported: %s", s.name, s.info.Help))
+		case s.info.Role == option.RoleIgnored && len(s.info.Choices) > 0 && !s.isOneOfItsChoices():
+			set.Report(position.Errorf("%s is supported only as %s", s.name, strings.Join(s.info.Choices, " or ")).
+				WithFix(s.info.Help))
 		case s.info.Path && strings.ContainsFunc(s.value.Text, unicode.IsControl):
 			set.Report(position.Errorf(`%s holds a control character, as \t or \n in a Windows path makes`, s.name).
 				WithFix(`write a backslash as \\`))
 		}
 		for _, block := range s.blocks() {
-			warnings = append(warnings, checkOptions(set.Nested(block), s.info.Nested)...)
+			unknown = append(unknown, checkOptions(file, set.Nested(block), s.info.Nested)...)
 		}
 	}
-	return warnings
+	return unknown
+}
+
+// misplaced returns the root's members that belong within a section, as a misplaced brace leaves them.
+func misplaced(file *jobfile.File, offers []offer) (unknown []*option.Error) {
+	unused := &option.Value{Kind: option.KindObject, Fields: file.Unused}
+	for _, s := range settingsOf(unused, EnvOptions()) {
+		plugin := slices.IndexFunc(offers, func(o offer) bool {
+			// A shared file may well keep the settings of a connection under jdbc or kafka.
+			return o.name == s.name || o.section == transformSection && strings.EqualFold(o.name, s.name)
+		})
+		switch mistake := s.value.Position.Errorf("%s stands outside any section", s.name); {
+		case plugin >= 0 && s.value.Kind == option.KindObject:
+			unknown = append(unknown, mistake.WithFix("is the brace of a source, transform or sink section closed early?"))
+		case s.info != nil && s.info.Role != option.RoleIgnored && strings.Contains(s.name, "."):
+			unknown = append(unknown, mistake.WithFix("does it belong in env?"))
+		}
+	}
+	return unknown
+}
+
+// refuseUnknown makes errors of unknown names, and says how to turn that off.
+func refuseUnknown(set *option.Set, unknown []*option.Error) {
+	for _, mistake := range unknown {
+		const way = "--allow-unknown-options runs the job without it"
+		if mistake.Fix == "" {
+			set.Report(mistake.WithFix("remove it; " + way))
+		} else {
+			set.Report(mistake.WithFix(mistake.Fix + " If not, " + way))
+		}
+	}
 }
 
 func usableNames(specs []option.Spec) []string {

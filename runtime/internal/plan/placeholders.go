@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -11,7 +12,10 @@ import (
 	"github.com/culvert/culvert/runtime/row"
 )
 
-// targets fills in a sink's placeholders for each table. It returns false if a table's name is unfit for a path.
+// listPlaceholders stand for several columns.
+var listPlaceholders = []string{"primary_key", "unique_key", "field_names"}
+
+// targets fills in a sink's placeholders for each table. It returns false if a table cannot fill them.
 func (v *vertex) targets(tables []*row.Table) (targets []connector.Target, ok bool) {
 	declared := map[*option.Value]option.Info{}
 	for _, s := range settingsOf(v.block.Options, v.specs) {
@@ -19,34 +23,52 @@ func (v *vertex) targets(tables []*row.Table) (targets []connector.Target, ok bo
 			declared[s.value] = *s.info
 		}
 	}
-	ok = true
 	for _, table := range tables {
 		filled := *v.block.Options
 		filled.Fields = slices.Clone(filled.Fields)
 		for i, field := range filled.Fields {
-			info := declared[field.Value]
-			if info.Role == option.RoleSecret {
+			info, known := declared[field.Value]
+			if !known || info.Role == option.RoleSecret || info.Role == option.RoleIgnored {
 				continue
 			}
 			value, inserted := fillPlaceholders(field.Value, table)
 			filled.Fields[i].Value = value
-			if !info.Path {
-				continue
-			}
-			if unfit := slices.IndexFunc(inserted, leavesDirectory); unfit >= 0 {
-				ok = false
-				v.options.Errorf(field.Key, "the name %q of table %s cannot be part of a path",
-					inserted[unfit], table.ID).
-					WithFix("rename it with a transform")
-			} else if strings.HasPrefix(value.Text, "/") && strings.HasPrefix(field.Value.Text, "${") {
-				ok = false
-				v.options.Errorf(field.Key, "table %s lacks the part of its name that starts this path", table.ID).
-					WithFix(`give the placeholder a default, as in "${schema_name:public}"`)
+			if !v.checkLacking(field, info, table) || info.Path && !v.checkPath(field, value, inserted, table) {
+				return nil, false
 			}
 		}
 		targets = append(targets, connector.Target{Table: table, Options: v.options.Nested(&filled)})
 	}
-	return targets, ok
+	return targets, true
+}
+
+// checkLacking refuses a placeholder that has no default, and for which the table has nothing. What is left would name
+// another directory or table, such as the parent of all the others.
+func (v *vertex) checkLacking(field option.Field, info option.Info, table *row.Table) bool {
+	for _, name := range jobfile.Required(field.Value.Text) {
+		// A list of columns may be left as it is, and the sink then knows that there is no such key.
+		isList := slices.Contains(listPlaceholders, name) && !info.Path && field.Value.Text == "${"+name+"}"
+		if text, _ := textFor(name, table); text == "" && !isList && slices.Contains(jobfile.Placeholders, name) {
+			v.options.Errorf(field.Key, "${%s} is empty for the table %s", name, table.ID).
+				WithFix(fmt.Sprintf(`remove it, or give it a default, as in "${%s:main}"`, name))
+			return false
+		}
+	}
+	return true
+}
+
+func (v *vertex) checkPath(field option.Field, filled *option.Value, inserted []string, table *row.Table) bool {
+	if unfit := slices.IndexFunc(inserted, leavesDirectory); unfit >= 0 {
+		v.options.Errorf(field.Key, "the name %q of table %s cannot be part of a path", inserted[unfit], table.ID).
+			WithFix("rename it with a transform")
+		return false
+	}
+	if strings.HasPrefix(filled.Text, "/") && strings.HasPrefix(field.Value.Text, "${") {
+		v.options.Errorf(field.Key, "table %s lacks the part of its name that starts this path", table.ID).
+			WithFix(`give the placeholder a default, as in "${schema_name:public}"`)
+		return false
+	}
+	return true
 }
 
 func leavesDirectory(name string) bool {

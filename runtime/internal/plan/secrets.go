@@ -12,8 +12,6 @@ import (
 )
 
 var (
-	secretName = regexp.MustCompile(`(?i)password|passwd|passphrase|secret|jaas\.config|user\.info|authorization|` +
-		`(token|credentials?|(api|access|private|account|keystore)[._-]?key([._-]?id)?)$|(^|[._-])(pass|pwd|pw|auth)$`)
 	userName = regexp.MustCompile(`(?i)(^|[._-])user(name)?$`)
 
 	urlParameters = []*regexp.Regexp{
@@ -44,13 +42,13 @@ func Secrets(file *jobfile.File, settings Settings) []string {
 		}
 		add(value.Text)
 		for _, pair := range quotedPair.FindAllStringSubmatch(value.Text, -1) {
-			if secretName.MatchString(pair[1]) {
+			if jobfile.IsSecretName(pair[1]) {
 				add(pair[2])
 			}
 		}
 	})
 	for name, value := range file.Variables {
-		if secretName.MatchString(name) {
+		if jobfile.IsSecretName(name) {
 			add(value)
 		}
 	}
@@ -79,7 +77,7 @@ func Credentials(file *jobfile.File, settings Settings) []string {
 	})
 	var names []string
 	for _, name := range slices.Sorted(maps.Keys(file.Variables)) {
-		if secretName.MatchString(name) || credential[name] && !ordinary[name] {
+		if jobfile.IsSecretName(name) || credential[name] && !ordinary[name] {
 			names = append(names, name)
 		}
 	}
@@ -98,7 +96,7 @@ func visitScalars(file *jobfile.File, settings Settings, visit func(value *optio
 		}
 		for _, field := range value.Fields {
 			// Most entries of a secret map of properties, such as ssl = true, are not worth masking.
-			inValue(field.Value, secret && !byName || byName && secretName.MatchString(field.Key), byName)
+			inValue(field.Value, secret && !byName || byName && jobfile.IsSecretName(field.Key), byName)
 		}
 	}
 	var inBlock func(block *option.Value, specs []option.Spec)
@@ -122,7 +120,7 @@ func visitScalars(file *jobfile.File, settings Settings, visit func(value *optio
 
 func (s setting) isSecret() bool {
 	if s.info == nil || s.info.Role == option.RoleIgnored || s.info.Role == option.RoleUnsupported {
-		return secretName.MatchString(s.name)
+		return jobfile.IsSecretName(s.name)
 	}
 	return s.info.Role == option.RoleSecret
 }
@@ -147,7 +145,7 @@ func splitURL(text string) (public string, passwords, users []string) {
 	for _, pattern := range urlParameters {
 		public = pattern.ReplaceAllStringFunc(public, func(parameter string) string {
 			switch match := pattern.FindStringSubmatch(parameter); {
-			case secretName.MatchString(match[1]):
+			case jobfile.IsSecretName(match[1]):
 				passwords = append(passwords, match[2])
 			case userName.MatchString(match[1]):
 				users = append(users, match[2])

@@ -7,7 +7,13 @@ import (
 	"strings"
 )
 
-const shardKeyPrefix = "shard"
+const (
+	shardKeyPrefix = "shard"
+
+	// These stand among the options of a sharded source in a fingerprint.
+	pinnedShards = "env.shards"
+	pinnedTables = "the list of tables that shards share"
+)
 
 // sharded makes so many pipelines of each. The first shards of all come first, so that a pipeline's id and keys do not
 // depend on the number of shards, and --fresh can settle a run that had another.
@@ -68,7 +74,7 @@ func Reroute(routes []Route, to map[*Sink]*Sink) []Route {
 	return routes
 }
 
-// checkShards refuses the sinks that shards cannot share, and warns of those that they may surprise.
+// checkShards refuses the sinks that shards cannot share.
 func checkShards(env Env, vertices []*vertex) {
 	for _, v := range vertices {
 		switch {
@@ -76,11 +82,10 @@ func checkShards(env Env, vertices []*vertex) {
 		case v.sink.Info.LastCheckpointOnly:
 			v.options.Errorf("", "this %s sink writes its output in one piece, so %d shards cannot share it",
 				v.block.Plugin, env.Shards).WithFix("remove env.shards, or let the sink write several files")
-		case v.shardsMayShareAKey():
-			v.warnings = append(v.warnings, v.position().Errorf(
-				"with env.shards, rows of one key reach this %s sink in order only if they come from one split",
-				v.block.Plugin,
-			).WithFix("if a key can be in several files or partitions and the last row must win, remove env.shards"))
+		case !partitionedByKey.Get(v.options) && v.shardsMayReorderAKey():
+			v.options.Errorf("", "with env.shards, an older row of a key could reach this %s sink after a newer one",
+				v.block.Plugin).
+				WithFix("remove env.shards or, if all rows of a key come from one split, set partitioned_by_key = true here")
 		}
 	}
 }
@@ -97,7 +102,7 @@ func (f *Fingerprint) pinShards(env Env, vertices []*vertex) {
 			names = append(names, failed.ID.String())
 		}
 		slices.Sort(names)
-		f.Vertices[i].Options["env.shards"] = strconv.Itoa(env.Shards)
-		f.Vertices[i].Options["the list of tables that shards share"] = abridge(strings.Join(names, ", "))
+		f.Vertices[i].Options[pinnedShards] = strconv.Itoa(env.Shards)
+		f.Vertices[i].Options[pinnedTables] = abridge(strings.Join(names, ", "))
 	}
 }

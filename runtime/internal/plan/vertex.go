@@ -79,7 +79,9 @@ type vertex struct {
 	outages  []error
 
 	// tables is what the vertex puts out. It stays nil if planning it fails.
-	tables      []*row.Table
+	tables []*row.Table
+	// failed names the tables upstream that could not be described.
+	failed      []row.TableID
 	parallelism int
 	// feeders are the sources and keyed transforms whose tasks put the vertex's rows out. paths counts the ways there
 	// from the sources.

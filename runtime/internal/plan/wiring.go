@@ -32,21 +32,29 @@ func wireChain(chain []*vertex) {
 	for i, v := range chain[1:] {
 		previous := chain[i]
 		outputs[outputName.Get(previous.options)] = previous
+		var unknown []string
 		for _, name := range inputNames.Get(v.options) {
 			if input := outputs[name]; input == nil {
-				v.warnings = append(v.warnings,
-					v.position().Errorf("no output is named %q, so that input is ignored", name))
+				unknown = append(unknown, name)
 			} else if !slices.Contains(v.inputs, input) {
 				v.read(input)
 			}
+		}
+		switch {
+		case len(unknown) == 0:
+		case len(v.inputs)+len(unknown) > 1:
+			inputNames.Errorf(v.options, "no output is named %q, so the union would lack its rows", unknown[0]).
+				WithFix("correct the name, or remove it")
+		default:
+			v.warnings = append(v.warnings,
+				v.position().Errorf("no output is named %q, so this block reads the one before it", unknown[0]))
 		}
 		if len(v.inputs) == 0 {
 			v.read(previous)
 		}
 		if len(previous.consumers) == 0 {
-			previous.warnings = append(previous.warnings,
-				previous.position().Errorf("this transform has no effect, because the sink reads the source").
-					WithFix("give the sink this block's plugin_output as its plugin_input"))
+			previous.options.Errorf("", "this transform would have no effect, because the sink reads the source").
+				WithFix("give the sink this block's plugin_output as its plugin_input, or remove the block")
 		}
 	}
 }

@@ -41,7 +41,7 @@ var (
 
 // Option declares the schema block. A plugin lists it, and reads it with [Table].
 var Option = option.Object("schema", "The table's name, columns and keys.",
-	fields, columns, primaryKey, constraints, tableName, schemaFirst, comment)
+	fields, columns, primaryKey, constraints, tableName, schemaFirst, comment, option.Ignored("partition_keys"))
 
 // Table reads the schema block of a plugin's options. It returns nil if there is none, or if it yields no columns.
 // Mistakes are recorded in options. Output is the plugin's output name, which names the table unless the block does.

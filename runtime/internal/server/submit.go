@@ -33,7 +33,7 @@ func queryParams(r *http.Request) api.Params {
 	query := r.URL.Query()
 	return api.Params{
 		JobID: api.Text(query.Get("jobId")), JobName: api.Text(query.Get("jobName")),
-		Restore: api.Text(query.Get("isStartWithSavePoint")),
+		Restore: api.Text(query.Get("isStartWithSavePoint")), AllowUnknown: api.Text(query.Get("allowUnknownOptions")),
 	}
 }
 
@@ -91,6 +91,7 @@ func (s *Server) submitJobs(r *http.Request) ([]api.JobRef, error) {
 		if err := json.Unmarshal(body, &envelope); err != nil {
 			return nil, jobs.Refuse(fmt.Errorf("job %d: %w", i+1, err))
 		}
+		envelope.Params.AllowUnknown = cmp.Or(envelope.Params.AllowUnknown, queryParams(r).AllowUnknown)
 		sent := jobs.Submission{File: "job.json", Content: body}
 		if candidates[i], err = s.prepare(r.Context(), envelope.Params, sent); err != nil {
 			return nil, fmt.Errorf("job %d: %w", i+1, err)
@@ -112,6 +113,9 @@ func (s *Server) prepare(ctx context.Context, params api.Params, sent jobs.Submi
 	if c.Record.Restore, err = parseBool("isStartWithSavePoint", params.Restore); err != nil {
 		return c, err
 	}
+	if sent.AllowUnknown, err = parseBool("allowUnknownOptions", params.AllowUnknown); err != nil {
+		return c, err
+	}
 	if err := s.identify(ctx, &c.Record); err != nil {
 		return c, err
 	}
@@ -121,9 +125,12 @@ func (s *Server) prepare(ctx context.Context, params api.Params, sent jobs.Submi
 			return c, cmp.Or(err, jobs.Refuse(
 				fmt.Errorf("the server has no job file for job %s; send it with the request", c.Record.ID)))
 		}
-		sent = *kept
+		sent = kept.Accepted()
 	}
 	if c.Planned, err = s.config.Planner.Plan(ctx, sent, c.Record.Name); err != nil {
+		return c, err
+	}
+	if err := c.Planned.CheckState(s.config.Run.State); err != nil {
 		return c, err
 	}
 	if c.Record.Restore {

@@ -74,6 +74,7 @@ func planAggregate(rule *option.Set, input *row.Table) Step {
 	grouped.checkNames(rule)
 	output := grouped.table()
 	output.PrimaryKey, output.Constraints, output.Omitted = row.Key{Columns: groupBy.Get(rule)}, nil, nil
+	output.KeysUnproven = false
 	return Step{Output: output, Keyed: &Keyed{Input: input, Key: key, Aggregation: aggregation}}
 }
 

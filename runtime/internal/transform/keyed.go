@@ -58,7 +58,28 @@ func defineKeyed(name, summary string, plan planner, own ...option.Spec) Plugin 
 
 func planDeduplicate(rule *option.Set, input *row.Table) Step {
 	key := planKey(rule, duplicateKeys, input)
-	return Step{Output: input, Keyed: &Keyed{Input: input, Key: key, TTL: timeToLive.Get(rule)}}
+	step := Step{Output: input, Keyed: &Keyed{Input: input, Key: key, TTL: timeToLive.Get(rule)}}
+	if input.KeysUnproven && step.Keyed.TTL == 0 && keysInclude(input, duplicateKeys.Get(rule)) {
+		step.Output = new(*input)
+		step.Output.KeysUnproven = false
+	}
+	return step
+}
+
+// keysInclude reports whether the table has keys, and each of them includes all of some columns.
+func keysInclude(table *row.Table, columns []string) bool {
+	var keys [][]string
+	if len(table.PrimaryKey.Columns) > 0 {
+		keys = append(keys, table.PrimaryKey.Columns)
+	}
+	for _, constraint := range table.Constraints {
+		if alone := (row.Table{Constraints: []row.Constraint{constraint}}); constraint.Type == row.UniqueKey {
+			keys = append(keys, alone.FirstUniqueKey())
+		}
+	}
+	return len(keys) > 0 && !slices.ContainsFunc(keys, func(key []string) bool {
+		return slices.ContainsFunc(columns, func(name string) bool { return !slices.Contains(key, name) })
+	})
 }
 
 func planKey(rule *option.Set, columns option.Option[[]string], input *row.Table) Key {

@@ -57,7 +57,10 @@ func planRowKindExtractor(rule *option.Set, input *row.Table) Step {
 			labels[kind] = []byte(kind.String())
 		}
 	}
-	result := shapeOf(input)
+	// Each change of a row becomes a row of its own, with the same key.
+	changes := *input
+	changes.KeysUnproven = true
+	result := shapeOf(&changes)
 	result.add(result.compute(row.Column{
 		Name: kindColumn.Get(rule), Type: row.Type{ID: row.String}, NotNull: true, Length: int64(len("UPDATE_BEFORE")),
 	}))

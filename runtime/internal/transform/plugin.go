@@ -36,11 +36,15 @@ func Plugins() []Plugin {
 		define("RowKindExtractor", "Appends each row's kind as a column, and makes the row an insert.",
 			planRowKindExtractor, kindColumn, kindSpelling),
 		define("Split", "Splits a column into several.", planSplit, splitField, splitSeparator, splitOutputs),
-		define("Sql", "Filters rows and computes columns with a query.", planSQL, sqlQuery, sqlEngine),
+		define("Sql", "Filters rows and computes columns with a query.", planSQL, sqlQuery, sqlEngine,
+			option.IgnoredAt("where_rejected_update_as_delete", "filter where the rows are read", "false")),
 		define("TableRename", "Renames tables by rule.", planTableRename,
 			convertCase, replacements, namePrefix, nameSuffix),
 	}
 }
+
+// failOnError comes last, so that a transform's own option of that name is found first.
+var failOnError = option.IgnoredAt("row_error_handle_way", "set bad rows aside with env.dead_letter", "FAIL")
 
 // planner plans one rule for one table. It records mistakes in rule, and its result then counts for nothing.
 type planner func(rule *option.Set, input *row.Table) Step
@@ -50,7 +54,7 @@ func define(name, summary string, plan planner, own ...option.Spec) Plugin {
 	return Plugin{
 		Name:    name,
 		Summary: summary,
-		Options: append(slices.Clone(own), tableMatch, rules.perTable, ruleMatchMode),
+		Options: append(slices.Clone(own), tableMatch, rules.perTable, ruleMatchMode, failOnError),
 		Plan:    rules.planAll,
 	}
 }

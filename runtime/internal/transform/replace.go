@@ -1,6 +1,8 @@
 package transform
 
 import (
+	"strings"
+
 	"github.com/culvert/culvert/runtime/connector/option"
 	"github.com/culvert/culvert/runtime/internal/transform/javaregex"
 	"github.com/culvert/culvert/runtime/row"
@@ -9,7 +11,8 @@ import (
 var (
 	replaceFields  = option.Strings("replace_field", "One column or several.").Aliases("replace_fields").Required()
 	replacePattern = option.String("pattern", "The text to find.").Required()
-	replaceWith    = option.String("replacement", "The new text. With is_regex, $1 is a group.").Required().Template()
+	replaceWith    = option.String("replacement", "The new text. With is_regex, $1 is a group.").
+			Required().TemplateIf(replaceIsRegex)
 	replaceIsRegex = option.Bool("is_regex", "Reads pattern as a regular expression.").Default(false)
 	replaceFirst   = option.Bool("replace_first", "With is_regex, replaces the first match alone.").Default(false)
 )
@@ -80,7 +83,10 @@ func readReplacer(rule *option.Set) (*javaregex.Replacer, bool) {
 	}
 	replacer, err := pattern.Replacer(replacement)
 	if err != nil {
-		replaceWith.Errorf(rule, "%w", err)
+		mistake := replaceWith.Errorf(rule, "%w", err)
+		if strings.Contains(replacement, "${") {
+			mistake.WithFix("if ${name} is a variable, pass -i name=VALUE")
+		}
 	}
 	return replacer, err == nil
 }

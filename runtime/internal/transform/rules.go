@@ -1,8 +1,10 @@
 package transform
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/culvert/culvert/runtime/connector/option"
 	"github.com/culvert/culvert/runtime/internal/transform/javaregex"
@@ -31,10 +33,13 @@ type ruleBook struct {
 	perTable option.Option[[]*option.Set]
 }
 
-func newRuleBook(plan planner, own []option.Spec) ruleBook {
-	perTable := option.Objects("table_transform", "Rules for single tables, which replace the block's own options.",
+func perTable(own ...option.Spec) option.Option[[]*option.Set] {
+	return option.Objects("table_transform", "Rules for single tables, which replace the block's own options.",
 		append([]option.Spec{tablePath}, own...)...)
-	return ruleBook{plan: plan, own: own, perTable: perTable}
+}
+
+func newRuleBook(plan planner, own []option.Spec) ruleBook {
+	return ruleBook{plan: plan, own: own, perTable: perTable(own...)}
 }
 
 func (b ruleBook) planAll(options *option.Set, inputs []*row.Table) ([]Step, error) {
@@ -50,6 +55,10 @@ func (b ruleBook) planAll(options *option.Set, inputs []*row.Table) ([]Step, err
 	hasOwnRule := !b.perTable.IsSet(options) || slices.ContainsFunc(b.own, func(spec option.Spec) bool {
 		return slices.ContainsFunc(spec.Info().Names(), options.Has)
 	})
+	if !hasOwnRule && len(rules) == 0 {
+		b.perTable.Errorf(options, "it is empty, so this transform would have no effect").
+			WithFix("add a rule, or remove the block")
+	}
 	steps := make([]Step, len(inputs))
 	makers := map[string]row.TableID{}
 	for i, input := range inputs {
@@ -95,4 +104,38 @@ func (b ruleBook) rulesByTable(options *option.Set) map[string][]*option.Set {
 		}
 	}
 	return rules
+}
+
+// CheckRules records each rule that matches no table, since the table that it was meant for would pass untouched. The
+// tables that failed count too: their rules are for when they rejoin.
+func CheckRules(options *option.Set, inputs []*row.Table, failed []row.TableID) {
+	var ids []string
+	for _, input := range inputs {
+		ids = append(ids, input.ID.String())
+	}
+	for _, id := range failed {
+		ids = append(ids, id.String())
+	}
+	known := sync.OnceValue(func() string { return "the tables are " + listed(ids) })
+	if pattern, isSet := tableMatch.Lookup(options); isSet {
+		matcher, err := javaregex.Whole(pattern)
+		if err == nil && !slices.ContainsFunc(ids, func(id string) bool { return matcher.Match([]byte(id)) }) {
+			tableMatch.Errorf(options, "%q matches the whole id of no table", pattern).WithFix(known())
+		}
+	}
+	sorted := slices.Sorted(slices.Values(ids))
+	for _, rule := range perTable().Get(options) {
+		path, isSet := tablePath.Lookup(rule)
+		if _, found := slices.BinarySearch(sorted, strings.TrimSpace(path)); isSet && !found {
+			tablePath.Errorf(rule, "no table has the id %q", path).WithFix(known())
+		}
+	}
+}
+
+func listed(ids []string) string {
+	const most = 20
+	if len(ids) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(ids[:most], ", "), len(ids)-most)
+	}
+	return strings.Join(ids, ", ")
 }

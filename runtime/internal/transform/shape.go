@@ -20,6 +20,8 @@ type shapedColumn struct {
 	// index is a position in the shape's computed columns if isComputed, and otherwise in the input.
 	index      int
 	isComputed bool
+	// injective is set for a computed column that tells apart all values of the input column of its name.
+	injective bool
 }
 
 // shapeOf starts with all the columns of input.
@@ -74,6 +76,7 @@ func (s *shape) table() *row.Table {
 		}
 		if complete {
 			output.PrimaryKey = key
+			output.KeysUnproven = output.KeysUnproven || slices.ContainsFunc(key.Columns, s.mayMerge)
 		}
 	}
 	for _, constraint := range s.input.Constraints {
@@ -84,9 +87,17 @@ func (s *shape) table() *row.Table {
 		}
 		if complete {
 			output.Constraints = append(output.Constraints, constraint)
+			output.KeysUnproven = output.KeysUnproven || constraint.Type == row.UniqueKey &&
+				slices.ContainsFunc(constraint.Columns, func(c row.SortedColumn) bool { return s.mayMerge(c.Name) })
 		}
 	}
 	return &output
+}
+
+// mayMerge reports whether values that differed may be equal in the output column of this name.
+func (s *shape) mayMerge(name string) bool {
+	column := s.columns[s.find(name)]
+	return column.isComputed && !column.injective
 }
 
 // follow changes the name of an input column to that of its successor, and reports whether it has one. A computed

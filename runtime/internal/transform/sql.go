@@ -99,6 +99,22 @@ func planWhere(query *sqlparse.Query, input *row.Table) (Step, error) {
 	}}, nil
 }
 
+// widensItself reports whether an item casts the column of its own name to a type in which no two values meet.
+func widensItself(program *expression.Program, item sqlparse.Item, input *row.Table) bool {
+	if item.Expr.Kind != sqlparse.Cast {
+		return false
+	}
+	operand, err := program.Compile(item.Expr.Args[0])
+	if err != nil {
+		return false
+	}
+	if index, isColumn := operand.Column(); !isColumn || input.Columns[index].Name != item.Name {
+		return false
+	}
+	from, to := operand.Type(), item.Expr.Type
+	return from.Equal(to) || from.ID.IsInteger() && (to.ID == row.BigInt || to.ID == row.String)
+}
+
 func planSelect(query *sqlparse.Query, input *row.Table) (Step, error) {
 	if len(query.Items) == 1 && query.Items[0].Expr == nil {
 		return Step{Output: input}, nil
@@ -118,7 +134,9 @@ func planSelect(query *sqlparse.Query, input *row.Table) (Step, error) {
 			result.add(result.carried(index, item.Name))
 			continue
 		}
-		result.add(result.compute(row.Column{Name: item.Name, Type: e.Type(), Length: e.Dimension()}))
+		column := result.compute(row.Column{Name: item.Name, Type: e.Type(), Length: e.Dimension()})
+		column.injective = widensItself(program, item, input)
+		result.add(column)
 		computed = append(computed, item.Expr)
 	}
 	return result.step(func() filler {

@@ -42,9 +42,10 @@ type Failure struct {
 
 // Params are the parameters of a submission.
 type Params struct {
-	JobID   Text `json:"jobId"`
-	JobName Text `json:"jobName"`
-	Restore Text `json:"isStartWithSavePoint"`
+	JobID        Text `json:"jobId"`
+	JobName      Text `json:"jobName"`
+	Restore      Text `json:"isStartWithSavePoint"`
+	AllowUnknown Text `json:"allowUnknownOptions"`
 }
 
 // JobRef names a job.

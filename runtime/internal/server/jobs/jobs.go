@@ -76,7 +76,7 @@ func (r *Record) MayReplace(before *Record) error {
 	case !api.Ended(before.Status):
 		return Refuse(fmt.Errorf("job %s has not stopped", r.ID))
 	case before.Status == string(engine.Finished):
-		return Refuse(fmt.Errorf("job %s has finished; choose another id", r.ID))
+		return Refuse(fmt.Errorf("job %s has finished, as %q; choose another id", r.ID, before.Name))
 	case !r.Restore:
 		return Refuse(fmt.Errorf("job %s exists; restore it with isStartWithSavePoint=true, or choose another id",
 			r.ID))
@@ -90,6 +90,15 @@ type Submission struct {
 	File      string   `json:"file"`
 	Content   []byte   `json:"content"`
 	Variables []string `json:"variables,omitempty"`
+	// AllowUnknown is not stored: see [Submission.Accepted].
+	AllowUnknown bool `json:"-"`
+}
+
+// Accepted returns a submission that was kept, as it is planned again. Its options were judged when it was sent, and
+// another server's flags must not strand it.
+func (s Submission) Accepted() Submission {
+	s.AllowUnknown = true
+	return s
 }
 
 // Candidate is a job that was planned, and is not entered yet.

@@ -41,6 +41,7 @@ func (p *Planner) Plan(ctx context.Context, sent Submission, name string) (*engi
 	}
 	options := p.load
 	options.Name, options.Variables = name, sent.Variables
+	options.AllowUnknownOptions = options.AllowUnknownOptions || sent.AllowUnknown
 	var planned *engine.Job
 	done := make(chan error, 1)
 	go func() {
@@ -78,7 +79,7 @@ func (p *Planner) Insist(ctx context.Context, r Record, file func(context.Contex
 			err = fmt.Errorf("job %s has no job file", r.ID)
 		}
 		if err == nil {
-			planned, err = p.Plan(ctx, *sent, r.Name)
+			planned, err = p.Plan(ctx, sent.Accepted(), r.Name)
 		}
 		if err == nil && fits != nil {
 			err = fits(planned)
