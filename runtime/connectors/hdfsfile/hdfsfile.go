@@ -15,6 +15,7 @@ import (
 	"github.com/culvert/culvert/runtime/connector/option"
 	"github.com/culvert/culvert/runtime/connectors/file"
 	"github.com/culvert/culvert/runtime/internal/storage"
+	"github.com/culvert/culvert/runtime/internal/storage/remote"
 	"github.com/culvert/culvert/runtime/vfs"
 	"github.com/culvert/culvert/runtime/vfs/hdfs"
 )
@@ -70,9 +71,12 @@ func locate(options *option.Set, path string) (storage.Location, error) {
 		}
 		return fsys, nil
 	}
-	return storage.Location{
-		System: "hdfs://" + authority, Path: path, Connect: connect, Canonical: canonical(authority, site, user),
-	}, nil
+	canonical := func(name string) (string, string) {
+		// A file that cannot be read fails at the connection.
+		conf, _ := readSite(site)
+		return remote.Cluster(authority, conf, user)(name)
+	}
+	return storage.Location{System: "hdfs://" + authority, Path: path, Connect: connect, Canonical: canonical}, nil
 }
 
 // resolve replaces a name service by its NameNodes, if the site file has them.

@@ -83,9 +83,15 @@ func (s *source) Describe() connector.SourceInfo {
 	info := connector.SourceInfo{Failed: s.failed, Unbounded: s.streaming, StateVersion: 1}
 	for _, t := range s.tables {
 		info.Tables = append(info.Tables, t.described)
+		for _, place := range t.places {
+			info.Reads = append(info.Reads, connector.Input{Place: place, Spared: onlyAdds})
+		}
 	}
 	return info
 }
+
+// onlyAdds spares a table, since it has no file that its manifests do not list.
+func onlyAdds(output connector.Output) bool { return !output.Erases }
 
 // Partition names the data file of a split.
 func (s *source) Partition(split connector.Split) (file string, number int) {

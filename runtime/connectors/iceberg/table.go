@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/iceberg-go"
 
+	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/iceberg/internal/datafile"
 	"github.com/culvert/culvert/runtime/connectors/iceberg/internal/lake"
 	"github.com/culvert/culvert/runtime/internal/schema"
@@ -45,6 +46,7 @@ func (r request) identifier() []string {
 type plannedTable struct {
 	request
 	uuid   string
+	places []connector.Place
 	schema *iceberg.Schema
 	// older holds the snapshots that had been written in earlier schemas when the job was planned. A schema's id does
 	// not tell that alone, for a table that returns to an earlier schema takes its id again.
@@ -61,7 +63,7 @@ func (r request) plan(session *lake.Session, log *slog.Logger) (*plannedTable, e
 		return nil, err
 	}
 	t := &plannedTable{
-		request: r, uuid: loaded.UUID, schema: loaded.Schema(nil), older: map[int64]bool{},
+		request: r, uuid: loaded.UUID, places: loaded.Places(), schema: loaded.Schema(nil), older: map[int64]bool{},
 		described: &row.Table{ID: r.id, Catalog: name, Comment: loaded.Properties["comment"]},
 	}
 	if r.span.useID != nil || r.span.useTime != nil || r.span.endID != nil {

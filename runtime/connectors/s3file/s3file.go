@@ -14,6 +14,7 @@ import (
 	"github.com/culvert/culvert/runtime/connector/option"
 	"github.com/culvert/culvert/runtime/connectors/file"
 	"github.com/culvert/culvert/runtime/internal/storage"
+	"github.com/culvert/culvert/runtime/internal/storage/remote"
 	"github.com/culvert/culvert/runtime/vfs"
 	"github.com/culvert/culvert/runtime/vfs/s3"
 )
@@ -62,7 +63,7 @@ func locate(options *option.Set, path string) (storage.Location, error) {
 		}
 		return fsys, nil
 	}
-	return storage.Location{System: system, Path: path, Connect: connect, Canonical: canonical(settings, bucket)}, nil
+	return storage.Location{System: system, Path: path, Connect: connect, Canonical: remote.Bucket(settings, bucket)}, nil
 }
 
 // split returns the name of the bucket and the path within it. A path that is a URL names its own bucket.

@@ -8,14 +8,16 @@ import (
 	"github.com/colinmarc/hdfs/v2/hadoopconf"
 
 	"github.com/culvert/culvert/runtime/connector"
+	"github.com/culvert/culvert/runtime/internal/storage/remote"
 	"github.com/culvert/culvert/runtime/vfs/hdfs"
 )
 
 // cluster is one HDFS.
 type cluster struct {
 	readOnly
-	fsys *hdfs.FS
-	host string
+	fsys      *hdfs.FS
+	host      string
+	canonical func(path string) (system, name string)
 }
 
 func (s *Session) connectHDFS(host string) (storage, error) {
@@ -30,7 +32,8 @@ func (s *Session) connectHDFS(host string) (storage, error) {
 		}
 		s.clusters[host], s.opened = connected, append(s.opened, connected)
 	}
-	return cluster{fsys: s.clusters[host], host: host}, nil
+	canonical := remote.Cluster(host, s.hadoop, s.properties["hdfs.user"])
+	return cluster{fsys: s.clusters[host], host: host, canonical: canonical}, nil
 }
 
 func (c cluster) list(dir, _ string) ([]string, error) {

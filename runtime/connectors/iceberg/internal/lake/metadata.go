@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/apache/iceberg-go"
-	iceio "github.com/apache/iceberg-go/io"
 
 	"github.com/culvert/culvert/runtime/connector"
 )
@@ -31,10 +30,12 @@ type Table struct {
 	Log []Snapshot `json:"snapshot-log"`
 
 	// Files is the table's storage.
-	Files iceio.IO `json:"-"`
+	Files storage `json:"-"`
 	// Vended is set if the keys to that storage came from the catalog, and so will expire.
 	Vended bool `json:"-"`
 
+	// file is where the metadata was read, unless a catalog served it.
+	file string
 	byID map[int64]*Snapshot
 }
 
@@ -131,7 +132,7 @@ func (s *Session) loadMetadata(location string) (*Table, error) {
 	if err != nil {
 		return nil, connector.Permanent(fmt.Errorf("read %s: %w", location, err))
 	}
-	t.Files = files
+	t.Files, t.file = files, location
 	return t, nil
 }
 

@@ -69,7 +69,7 @@ type buckets struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	// mu is a leaf lock. Manifests are opened side by side, and only the first should fetch credentials.
+	// mu is a leaf lock. Manifests are opened side by side.
 	mu        sync.Mutex
 	connected map[string]*s3.FS
 }
@@ -95,8 +95,9 @@ func (b *buckets) locate(location string) (fsys *s3.FS, key string, err error) {
 		return nil, "", connector.Permanent(fmt.Errorf("%s is not on S3, where the table's metadata is", location))
 	}
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	if fsys = b.connected[bucket]; fsys == nil {
+	fsys = b.connected[bucket]
+	b.mu.Unlock()
+	if fsys == nil {
 		fsys, err = b.connect(bucket)
 	}
 	return fsys, name[1:], err
@@ -112,6 +113,8 @@ func (b *buckets) connect(bucket string) (*s3.FS, error) {
 		return nil, classifySetup(err)
 	}
 	context.AfterFunc(b.ctx, func() { _ = fsys.Close() })
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	b.connected[bucket] = fsys
 	return fsys, nil
 }

@@ -19,6 +19,7 @@ type storage interface {
 	iceio.IO
 	// list returns the names in a directory, or at least those that start with prefix.
 	list(dir, prefix string) ([]string, error)
+	place(location string) connector.Place
 }
 
 // splitLocation cuts scheme://host/path. As in Hadoop, the path is taken as it is written, without percent-decoding.

@@ -1,4 +1,5 @@
-package s3file
+// Package remote spells locations on S3 and HDFS in one way, for the Canonical of a [storage.Location].
+package remote
 
 import (
 	"strings"
@@ -7,8 +8,8 @@ import (
 	"github.com/culvert/culvert/runtime/vfs/s3"
 )
 
-// canonical names a bucket by its server, whether the job or the environment chose that.
-func canonical(settings s3.Options, bucket string) func(string) (string, string) {
+// Bucket names a bucket by its server, whether the job or the environment chose that.
+func Bucket(settings s3.Options, bucket string) func(string) (string, string) {
 	return func(path string) (system, name string) {
 		server, err := settings.Server()
 		// All of Amazon's endpoints lead to the same buckets. An endpoint that cannot be used fails at the connection.

@@ -1,4 +1,4 @@
-package hdfsfile
+package remote
 
 import (
 	"cmp"
@@ -14,13 +14,12 @@ import (
 	"github.com/culvert/culvert/runtime/internal/storage"
 )
 
-// canonical names a cluster by the first of its NameNodes, and a file from the root. Settings that cannot be read fail
-// at the connection.
-func canonical(authority, site, remoteUser string) func(string) (string, string) {
+// Cluster names a cluster by the first of its NameNodes, and a file from the root. Own is the job's settings, which lie
+// over those of the environment. Settings that cannot be read fail at the connection.
+func Cluster(authority string, own hadoopconf.HadoopConf, remoteUser string) func(string) (string, string) {
 	return func(name string) (string, string) {
 		conf := hadoopconf.HadoopConf{}
 		environment, _ := hadoopconf.LoadFromEnvironment()
-		own, _ := readSite(site)
 		maps.Copy(conf, environment)
 		maps.Copy(conf, own)
 		if !path.IsAbs(name) {
