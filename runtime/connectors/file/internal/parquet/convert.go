@@ -8,6 +8,7 @@ import (
 	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/widen"
 	"github.com/culvert/culvert/runtime/internal/format/naming"
+	"github.com/culvert/culvert/runtime/internal/format/parquetfile"
 	"github.com/culvert/culvert/runtime/internal/format/scalar"
 	"github.com/culvert/culvert/runtime/row"
 )
@@ -30,12 +31,28 @@ func mapLeaves(t row.Type, replace func(row.Type) row.Type) row.Type {
 
 // natural returns the type that a column has unless a schema says otherwise.
 func natural(stored row.Type) row.Type {
-	return mapLeaves(stored, func(leaf row.Type) row.Type {
-		if leaf.Equal(packedTimestamp) {
-			return row.Type{ID: row.Timestamp}
-		}
-		return leaf
-	})
+	if stored.Equal(packedTimestamp) {
+		return row.Type{ID: row.Timestamp}
+	}
+	t := stored
+	t.Children = nil
+	for _, child := range stored.Children {
+		t.Children = append(t.Children, row.Field{Name: child.Name, Type: natural(child.Type)})
+	}
+	if hasOptionalKeys(t) {
+		entry := t.Children[0].Type.Children
+		return row.MapOf(entry[0].Type, entry[1].Type)
+	}
+	return t
+}
+
+// hasOptionalKeys reports whether a type is that of a map which had to be read as a list of entries.
+func hasOptionalKeys(t row.Type) bool {
+	if t.ID != row.Array {
+		return false
+	}
+	entry := t.Children[0].Type.Children
+	return len(entry) == 2 && entry[0].Name == parquetfile.OptionalKey
 }
 
 // converter appends a copy of value i in another type. After an error the vector has to be truncated.
@@ -70,6 +87,8 @@ func (c conversion) valueConverter(from, to row.Type) (converter, error) {
 			at.Instants = append(at.Instants[:0], instantOf(from.Bytes[i]))
 			return convert(to, &at, 0)
 		}, err
+	case hasOptionalKeys(from) && to.ID != row.Array:
+		return c.entriesConverter(from, to)
 	case from.ID == row.Row && to.ID == row.Row:
 		return c.rowConverter(from, to)
 	case from.ID.Layout() == row.InEnds && to.ID.Layout() == row.InEnds && len(from.Children) == len(children):
@@ -84,6 +103,18 @@ func (c conversion) valueConverter(from, to row.Type) (converter, error) {
 			to.AppendFrom(from, i)
 			return nil
 		}, nil
+	case to.ID == row.String && !from.Equal(natural(from)):
+		// The text of a nested value shows its parts in their natural types.
+		between := row.NewVector(natural(from))
+		first, errFirst := c.valueConverter(from, between.Type)
+		second, errSecond := newTextConverter(between.Type, to)
+		return func(to, from *row.Vector, i int) error {
+			between.Truncate(0)
+			if err := first(&between, from, i); err != nil {
+				return err
+			}
+			return second(to, &between, 0)
+		}, errors.Join(errFirst, errSecond)
 	case from.ID == row.String || to.ID == row.String ||
 		!fields.IsNested(from) && !fields.IsNested(to):
 		return newTextConverter(from, to)
@@ -95,6 +126,22 @@ func (c conversion) valueConverter(from, to row.Type) (converter, error) {
 func appendNull(to, _ *row.Vector, _ int) error {
 	to.AppendNull()
 	return nil
+}
+
+// entriesConverter reads a list of entries as the map that it stands for.
+func (c conversion) entriesConverter(from, to row.Type) (converter, error) {
+	entry := from.Children[0].Type.Children
+	view := row.Vector{Type: row.MapOf(entry[0].Type, entry[1].Type)}
+	convert, err := c.valueConverter(view.Type, to)
+	return func(to, from *row.Vector, i int) error {
+		view.Ends, view.Children = from.Ends, from.Children[0].Children
+		for at, end := view.Range(i); at < end; at++ {
+			if view.Children[0].IsNull(at) {
+				return errors.New("a map cannot have a null key")
+			}
+		}
+		return convert(to, &view, i)
+	}, err
 }
 
 func copyPacked(to, from *row.Vector, i int) error {

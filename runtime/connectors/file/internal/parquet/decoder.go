@@ -38,8 +38,9 @@ type column struct {
 	reader *pqarrow.ColumnReader
 	values arrow.Array
 	// convert is nil if the file has the type that is wanted. Otherwise values pass through stored.
-	convert converter
-	stored  row.Vector
+	convert  converter
+	stored   row.Vector
+	calendar calendar
 }
 
 // Decode implements [format.Decoder].
@@ -147,6 +148,9 @@ func (c *column) appendTo(to *row.Vector, start, end int) error {
 	}
 	c.stored.Truncate(0)
 	err := arrowrow.Append(&c.stored, c.values, start, end)
+	if err == nil {
+		err = c.calendar.rebase(&c.stored)
+	}
 	for i := 0; i < end-start && err == nil; i++ {
 		err = c.convert(to, &c.stored, i)
 	}

@@ -123,8 +123,8 @@ func (in *input) Open(f *format.File, part format.Part, table *row.Table) (forma
 			continue
 		}
 		t, leaves, err := stored.field(places[w])
-		c := &column{field: places[w], stored: row.NewVector(t)}
-		if err == nil && !t.Equal(wanted.Type) {
+		c := &column{field: places[w], stored: row.NewVector(t), calendar: stored.calendar}
+		if err == nil && (!t.Equal(wanted.Type) || stored.calendar.concerns(t)) {
 			c.convert, err = conversion{widened: in.union != nil}.converter(t, wanted.Type)
 		}
 		if err != nil {

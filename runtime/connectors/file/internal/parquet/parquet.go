@@ -72,6 +72,11 @@ func int96Of(at row.Instant) (packed parquet.Int96, ok bool) {
 func instantOf(packed []byte) row.Instant {
 	nanos, days := int64(binary.LittleEndian.Uint64(packed)), int64(int32(binary.LittleEndian.Uint32(packed[8:])))
 	seconds := (days-julianDay1970)*secondsPerDay + nanos/1e9
+	if seconds < math.MinInt64/1_000_000 {
+		// Spark's count of microseconds overflows when it writes the last years of its range, and again when it reads.
+		micros := (days-julianDay1970)*secondsPerDay*1e6 + nanos/1e3
+		seconds, nanos = micros/1e6, micros%1e6*1e3
+	}
 	if nanos %= 1e9; nanos < 0 {
 		seconds, nanos = seconds-1, nanos+1e9
 	}

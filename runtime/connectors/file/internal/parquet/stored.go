@@ -1,14 +1,10 @@
 package parquet
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/apache/arrow-go/v18/parquet/schema"
@@ -26,7 +22,8 @@ type storedFile struct {
 	meta  *metadata.FileMetaData
 	names []string
 	// retyped has the leaf columns that the library reads as mere bytes.
-	retyped map[int]row.Type
+	retyped  map[int]row.Type
+	calendar calendar
 }
 
 func open(f *format.File) (_ *storedFile, err error) {
@@ -35,27 +32,22 @@ func open(f *format.File) (_ *storedFile, err error) {
 	if err != nil {
 		return nil, err
 	}
-	properties := parquetfile.Streaming()
-	reader, err := file.NewParquetReader(content, file.WithReadProps(properties))
+	footer, err := parquetfile.ReadFooter(content)
 	if err != nil {
 		return nil, fmt.Errorf("not a whole, unencrypted Parquet file: %w", err)
 	}
-	stored := &storedFile{meta: reader.MetaData(), retyped: map[int]row.Type{}}
+	stored := &storedFile{retyped: int96AsBytes(footer), calendar: calendarOf(footer.KeyValueMetadata())}
 	// Types come from Parquet's own schema, whatever Arrow types the writer had in mind.
-	stored.meta.FileMetaData.KeyValueMetadata = nil
-	hasInt96 := false
+	footer.FileMetaData.FileMetaData.KeyValueMetadata = nil
+	reader, err := footer.Open(content, parquetfile.Streaming())
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	stored.meta = reader.MetaData()
 	for i, leaf := range stored.meta.Schema.Columns() {
 		switch leaf.LogicalType().(type) {
 		case schema.JSONLogicalType, schema.EnumLogicalType:
 			stored.retyped[i] = row.Type{ID: row.String}
-		}
-		if leaf.PhysicalType() == parquet.Types.Int96 {
-			stored.retyped[i], hasInt96 = packedTimestamp, true
-		}
-	}
-	if hasInt96 {
-		if reader, err = stored.withInt96AsBytes(content, properties); err != nil {
-			return nil, err
 		}
 	}
 	if err := stored.checkCounts(); err != nil {
@@ -83,32 +75,29 @@ func (f *storedFile) checkCounts() error {
 	return nil
 }
 
-// withInt96AsBytes reopens the file as if each INT96 were 12 fixed bytes, which are encoded alike. The library would
-// make nanoseconds of them, and so refuse 0001-01-01 and 9999-12-31.
-func (f *storedFile) withInt96AsBytes(content *io.SectionReader, p *parquet.ReaderProperties) (*file.Reader, error) {
+// int96AsBytes makes each INT96 12 fixed bytes, which are encoded alike, and returns those leaf columns. The library
+// would make nanoseconds of them, and so refuse 0001-01-01 and 9999-12-31.
+func int96AsBytes(footer parquetfile.Footer) map[int]row.Type {
 	// The numbers of the two types in the footer.
 	const int96, fixedBytes = 3, 7
-	for _, element := range f.meta.FileMetaData.Schema {
-		if element.Type != nil && *element.Type == int96 {
-			*element.Type, element.TypeLength = fixedBytes, new(int32(int96Bytes))
+	retyped, leaf := map[int]row.Type{}, 0
+	for _, element := range footer.FileMetaData.FileMetaData.Schema {
+		if element.GetNumChildren() > 0 {
+			continue
 		}
+		if element.Type != nil && *element.Type == int96 {
+			*element.Type, element.TypeLength, retyped[leaf] = fixedBytes, new(int32(int96Bytes)), packedTimestamp
+		}
+		leaf++
 	}
-	for _, group := range f.meta.RowGroups {
+	for _, group := range footer.RowGroups {
 		for _, chunk := range group.Columns {
 			if chunk.MetaData != nil && chunk.MetaData.Type == int96 {
 				chunk.MetaData.Type = fixedBytes
 			}
 		}
 	}
-	footer, err := f.meta.Serialize(context.Background())
-	if err == nil {
-		f.meta, err = metadata.NewFileMetaData(footer, nil)
-	}
-	if err != nil {
-		return nil, err
-	}
-	f.meta.SetSourceFileSize(content.Size())
-	return file.NewParquetReader(content, file.WithReadProps(p), file.WithMetadata(f.meta))
+	return retyped
 }
 
 // field returns the type in which a column is read, and its leaf columns.
