@@ -9,12 +9,18 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 )
 
 const fromExcel = "path = in.xlsx, file_format_type = excel\n"
 
 // workbookOf has one sheet of these rows. Its styles are a date, a time, a date with a time, and five digits.
 func workbookOf(t *testing.T, properties, rows string) files {
+	return editedWorkbook(t, properties, rows, func(name, text string) (string, string) { return name, text })
+}
+
+// editedWorkbook passes each part through edit, which leaves one out by giving it no name.
+func editedWorkbook(t *testing.T, properties, rows string, edit func(name, text string) (string, string)) files {
 	var content bytes.Buffer
 	archive := zip.NewWriter(&content)
 	for name, text := range map[string]string{
@@ -29,6 +35,9 @@ func workbookOf(t *testing.T, properties, rows string) files {
 		"xl/text.xml": `<sst><si><t>v</t></si><si><r><t>ri</t></r><r><t>ch</t></r><rPh><t>x</t></rPh></si></sst>`,
 		"xl/s.xml":    "<worksheet><sheetData>" + rows + "</sheetData></worksheet>",
 	} {
+		if name, text = edit(name, text); name == "" {
+			continue
+		}
 		w, err := archive.Create(name)
 		require.NoError(t, err)
 		_, err = io.WriteString(w, text)
@@ -112,4 +121,53 @@ func FuzzExcelSheet(f *testing.F) {
 	f.Fuzz(func(t *testing.T, rows string) {
 		checkReadable(t, workbookOf(t, "", rows), fromExcel+schemaOf(`a = string, b = timestamp, c = "decimal(9, 2)"`))
 	})
+}
+
+func TestExcelCellsOfOtherWriters(t *testing.T) {
+	for cell, want := range map[string]string{
+		`t="inlineStr"><v>7</v><is><r><t>a</t></r><r><t>b</t></r></is>`: "ab",
+		`t="inlineStr"><is><t>a</t></is><v>7</v>`:                       "a",
+		`t="inlineStr"><v>7</v>`:                                        "7",
+		`><is><t>a</t></is><v> 7 </v>`:                                  "7",
+		`s="4"><v>501.0</v>`:                                            "00501",
+		`><v>1.234567890123456E15</v>`:                                  "1234567890123456",
+		`><f>1-1</f><v>0</v>`:                                           "0",
+	} {
+		fsys := disk(t, workbookOf(t, "", "<row><c "+cell+"</c></row>"))
+		assert.Equal(t, []string{`{"n":"` + want + `"}`}, goodRows(t, fsys, fromExcel+schemaOf("n = string")), cell)
+	}
+}
+
+func TestExcelPackagesOfOtherWriters(t *testing.T) {
+	replacing := func(pairs ...string) func(name, text string) (string, string) {
+		r := strings.NewReplacer(pairs...)
+		return func(name, text string) (string, string) { return r.Replace(name), r.Replace(text) }
+	}
+	for kind, edit := range map[string]func(name, text string) (string, string){
+		"backslashes":     replacing("xl/", `xl\`, "_rels/", `_rels\`),
+		"an escaped name": replacing("xl/s.xml", "xl/s 1.xml", `"s.xml"`, `"s%201.xml"`),
+		"no strings":      replacing("xl/text.xml", ""),
+		"a unit":          replacing("0.0&quot; days&quot;", "#,##0.00 USD"),
+		"a form control": replacing("</sheetData>", `</sheetData><controls><control><anchor><from>`+
+			`<xdr:col>1</xdr:col><xdr:row>4</xdr:row></from></anchor></control></controls>`),
+		"UTF-16": func(name, text string) (string, string) {
+			return name, saveAs(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+				`<?xml version="1.0" encoding="UTF-16"?>`+text)
+		},
+	} {
+		fsys := disk(t, editedWorkbook(t, "", `<row><c s="0"><v>7</v></c></row>`, edit))
+		assert.Equal(t, []string{`{"n":"7"}`},
+			goodRows(t, fsys, fromExcel+"keep_empty_rows = true"+schemaOf("n = string")), kind)
+	}
+}
+
+func TestExcelFormulasThatWereNeverCalculatedAreBadRows(t *testing.T) {
+	j, err := readAll(t, disk(t, workbookOf(t, `/><calcPr fullCalcOnLoad="1"`, `
+<row><c><f>1+1</f><v>0</v></c></row><row><c t="str"><f>B1</f><v/></c></row>
+<row><c><f t="array" ref="A3:A4">B1:B2</f><v>0</v></c></row><row><c><v>0</v></c></row>
+<row><c><v>0</v></c></row><row><c><f>1+1</f><v>2</v></c></row>`)), fromExcel+schemaOf("v = int"))
+	require.NoError(t, err)
+	assert.Equal(t, []string{`{"v":0}`, `{"v":2}`}, j.rows)
+	require.Len(t, j.rejected, 4)
+	assert.ErrorContains(t, j.rejected[3], "cell A4: its formula was never calculated")
 }

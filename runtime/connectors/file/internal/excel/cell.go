@@ -18,7 +18,7 @@ func (w *workbook) spell(dst []byte, c cell, id row.TypeID) ([]byte, error) {
 		return dst, fmt.Errorf("it holds the error %s", c.text)
 	case pendingCell:
 		return dst, errors.New(
-			"the result of its formula was not saved; open the workbook in a spreadsheet and save it")
+			"its formula was never calculated; open the workbook in a spreadsheet, recalculate it and save it")
 	case booleanCell:
 		if !id.IsNumeric() {
 			return strconv.AppendBool(dst, string(c.text) == "1" || string(c.text) == "true"), nil
@@ -39,11 +39,19 @@ func (w *workbook) spell(dst []byte, c cell, id row.TypeID) ([]byte, error) {
 
 // appendNumber leaves out the digits that Excel does not show, as in 129.90000000000001.
 func appendNumber(dst []byte, c cell, value float64) []byte {
-	if !bytes.ContainsAny(c.text, ".eE") {
-		for width := len(c.text); width < c.style.width && value >= 0; width++ {
+	digits := c.text
+	if bytes.ContainsAny(digits, ".eE") {
+		// Java writes 501.0, and 1.234567890123456E15 for an identifier that a double holds exactly.
+		if digits = nil; value == math.Trunc(value) && math.Abs(value) <= 1<<53 {
+			var room [20]byte
+			digits = strconv.AppendInt(room[:0], int64(value), 10)
+		}
+	}
+	if digits != nil {
+		for width := len(digits); width < c.style.width && value >= 0; width++ {
 			dst = append(dst, '0')
 		}
-		return append(dst, c.text...)
+		return append(dst, digits...)
 	}
 	shown, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'e', maxDigits-1, 64), 64)
 	return strconv.AppendFloat(dst, shown, 'f', -1, 64)

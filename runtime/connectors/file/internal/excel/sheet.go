@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
+	"strings"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -41,11 +44,21 @@ type sheet struct {
 	number int64
 	cells  []cell
 	text   []byte
+	// inData is set within the element that has the rows. The anchor of a form control has a row too.
+	inData bool
+	// spills are the areas of the array formulas that were never calculated, down to the current row or beyond.
+	spills []area
+}
+
+// area reaches from the row of its formula down to lastRow.
+type area struct {
+	firstColumn, lastColumn int
+	lastRow                 int64
 }
 
 // next moves to the next row that is stored, and reports whether there is one.
 func (s *sheet) next() (bool, error) {
-	start, err := s.reader.Seek("row", func(xml.StartElement) {})
+	start, err := s.seekRow()
 	if errors.Is(err, io.EOF) {
 		return false, nil
 	}
@@ -58,6 +71,20 @@ func (s *sheet) next() (bool, error) {
 	return true, nil
 }
 
+func (s *sheet) seekRow() (xml.StartElement, error) {
+	const dataDepth = 2
+	for {
+		start, err := s.reader.Seek("row", func(other xml.StartElement) {
+			if s.reader.Depth == dataDepth {
+				s.inData = other.Name.Local == "sheetData"
+			}
+		})
+		if err != nil || s.inData && s.reader.Depth > dataDepth {
+			return start, err
+		}
+	}
+}
+
 func (s *sheet) readRow(start xml.StartElement) error {
 	number := s.number + 1
 	if text := markup.Attribute(start, "r"); text != "" {
@@ -67,6 +94,7 @@ func (s *sheet) readRow(start xml.StartElement) error {
 		return fmt.Errorf("row %d is out of order, or beyond the %d rows of a sheet", number, maxRows)
 	}
 	s.cells, s.text = s.cells[:0], s.text[:0]
+	s.spills = slices.DeleteFunc(s.spills, func(a area) bool { return a.lastRow < number })
 	for depth, column, size := s.reader.Depth, -1, 0; s.reader.Depth >= depth; {
 		token, err := s.reader.Next()
 		if err != nil {
@@ -81,7 +109,7 @@ func (s *sheet) readRow(start xml.StartElement) error {
 			return fmt.Errorf("a cell is out of order, or beyond the %d columns of a sheet", maxColumns)
 		}
 		column = place
-		c, filled, err := s.readCell(start)
+		c, filled, err := s.readCell(start, column)
 		if err != nil {
 			return err
 		}
@@ -108,20 +136,30 @@ func columnOf(reference string, otherwise int) int {
 	return column - 1
 }
 
-func (s *sheet) readCell(start xml.StartElement) (c cell, filled bool, err error) {
-	var formula bool
-	from := len(s.text)
-	if s.text, formula, err = appendContent(s.text, s.reader); err != nil {
+func (s *sheet) readCell(start xml.StartElement, column int) (c cell, filled bool, err error) {
+	var has contents
+	from, kind := len(s.text), markup.Attribute(start, "t")
+	isText := kind == "str" || kind == "inlineStr"
+	if s.text, has, err = appendContent(s.text, s.reader, kind == "inlineStr"); err != nil {
 		return c, false, err
 	}
-	c.text = s.text[from:]
+	if c.text = s.text[from:]; !isText {
+		c.text = bytes.TrimSpace(c.text)
+	}
+	if s.isPending(c.text, has, isText, column) {
+		if _, corner, found := strings.Cut(has.area, ":"); found && len(s.spills) < maxColumns {
+			lastRow, _ := strconv.ParseInt(strings.TrimLeftFunc(corner, unicode.IsLetter), 10, 64)
+			s.spills = append(s.spills, area{column, columnOf(corner, column), lastRow})
+		}
+		return cell{kind: pendingCell}, true, nil
+	}
 	if i, err := strconv.Atoi(markup.Attribute(start, "s")); err == nil && i >= 0 && i < len(s.styles) {
 		c.style = s.styles[i]
 	}
-	switch kind := markup.Attribute(start, "t"); {
-	case kind == "str" || kind == "inlineStr":
+	switch {
+	case isText:
 	case len(c.text) == 0:
-		return cell{kind: pendingCell}, formula, nil
+		return c, false, nil
 	case kind == "s":
 		i, err := strconv.Atoi(string(c.text))
 		if err != nil || i < 0 || i >= len(s.ends) {
@@ -142,23 +180,55 @@ func (s *sheet) readCell(start xml.StartElement) (c cell, filled bool, err error
 	return c, true, nil
 }
 
+// isPending reports whether a cell stands in for the result of a formula. A library that cannot calculate stores no
+// value, or stores 0 and has the workbook calculated when it is opened.
+func (s *sheet) isPending(text []byte, has contents, isText bool, column int) bool {
+	switch {
+	case len(text) > 0 && (!s.uncalculated || string(text) != "0"):
+		return false
+	case has.formula:
+		return s.uncalculated || !isText || !has.value
+	default:
+		return slices.ContainsFunc(s.spills, func(a area) bool { return a.firstColumn <= column && column <= a.lastColumn })
+	}
+}
+
+// contents says what a cell has within it.
+type contents struct {
+	formula, value bool
+	// area is that of an array formula, whose other cells have only their values.
+	area string
+}
+
 // appendContent appends the value of the cell or string that has just begun, without its formula or pronunciation.
-func appendContent(dst []byte, reader *markup.Reader) (_ []byte, formula bool, err error) {
-	from, inValue, inPhonetic := len(dst), false, false
+// Some writers give a cell both a value and a string. Then preferString chooses.
+func appendContent(dst []byte, reader *markup.Reader, preferString bool) (_ []byte, has contents, err error) {
+	from, taking, hasPreferred, inPhonetic := len(dst), false, false, false
 	for depth := reader.Depth; reader.Depth >= depth; {
 		token, err := reader.Next()
 		if err != nil {
-			return dst, false, err
+			return dst, has, err
 		}
 		switch token := token.(type) {
 		case xml.StartElement:
-			name := token.Name.Local
-			inValue = name == "v" || name == "t"
-			inPhonetic, formula = inPhonetic || name == "rPh", formula || name == "f"
+			switch name := token.Name.Local; name {
+			case "v", "t":
+				preferred := (name == "t") == preferString
+				if preferred && !hasPreferred {
+					dst, hasPreferred = dst[:from], true
+				}
+				has.value, taking = true, !inPhonetic && preferred == hasPreferred
+			case "rPh":
+				inPhonetic = true
+			case "f":
+				if has.formula = true; markup.Attribute(token, "t") == "array" {
+					has.area = markup.Attribute(token, "ref")
+				}
+			}
 		case xml.EndElement:
-			inValue, inPhonetic = false, inPhonetic && token.Name.Local != "rPh"
+			taking, inPhonetic = false, inPhonetic && token.Name.Local != "rPh"
 		case xml.CharData:
-			if inValue && !inPhonetic {
+			if taking {
 				dst = append(dst, token...)
 			}
 		}
@@ -166,7 +236,7 @@ func appendContent(dst []byte, reader *markup.Reader) (_ []byte, formula bool, e
 	if bytes.Contains(dst[from:], []byte("_x")) {
 		dst = append(dst[:from], unescape(dst[from:])...)
 	}
-	return dst, formula, nil
+	return dst, has, nil
 }
 
 const escapeLength = len("_x0000_")

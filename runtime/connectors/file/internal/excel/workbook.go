@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -24,7 +25,11 @@ type workbook struct {
 	// expansion is how many more bytes the parts may yield.
 	expansion uint64
 	from1904  bool
-	styles    []style
+	// uncalculated is set when the workbook asks for all its formulas to be calculated once it is opened.
+	uncalculated bool
+	styles       []style
+	sheets       []sheetEntry
+	parts        []relationship
 	// shared holds the shared strings, one after another, and ends says where each ends.
 	shared []byte
 	ends   []int
@@ -54,11 +59,14 @@ type outline struct {
 	Properties    struct {
 		From1904 bool `xml:"date1904,attr"`
 	} `xml:"workbookPr"`
+	Calculation struct {
+		OnLoad bool `xml:"fullCalcOnLoad,attr"`
+	} `xml:"calcPr"`
 	Formats []numberFormat `xml:"numFmts>numFmt"`
 	Styles  []numberFormat `xml:"cellXfs>xf"`
 }
 
-func (in *input) openSheet(file *format.File) (*sheet, error) {
+func (in *input) openWorkbook(file *format.File) (*workbook, error) {
 	content, err := fields.Seekable(file)
 	if err != nil {
 		return nil, err
@@ -80,24 +88,45 @@ func (in *input) openSheet(file *format.File) (*sheet, error) {
 	if err := errors.Join(errBook, errParts); err != nil {
 		return nil, err
 	}
-	w.from1904 = book.Properties.From1904
-	entry, err := in.choose(file.Name, book.Sheets)
+	w.from1904, w.uncalculated = book.Properties.From1904, book.Calculation.OnLoad
+	w.sheets, w.parts = book.Sheets, parts
+	if err := w.readStyles(targetOf(parts, "styles")); err != nil {
+		return nil, err
+	}
+	return w, w.readShared(targetOf(parts, "sharedStrings"))
+}
+
+func (in *input) openSheet(file *format.File) (*sheet, error) {
+	w, err := in.openWorkbook(file)
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(parts, func(r relationship) bool { return r.ID == entry.ID })
-	if i < 0 || path.Base(parts[i].Type) != "worksheet" {
+	entry, err := in.choose(file.Name, w.sheets)
+	if err != nil {
+		return nil, err
+	}
+	return w.openSheet(entry)
+}
+
+// partOf returns the name of the part that has a sheet's cells, or nothing for a chart.
+func (w *workbook) partOf(entry sheetEntry) string {
+	i := slices.IndexFunc(w.parts, func(r relationship) bool { return r.ID == entry.ID })
+	if i < 0 || path.Base(w.parts[i].Type) != "worksheet" {
+		return ""
+	}
+	return w.parts[i].Target
+}
+
+func (w *workbook) openSheet(entry sheetEntry) (*sheet, error) {
+	part := w.partOf(entry)
+	if part == "" {
 		return nil, fmt.Errorf("the sheet %q has no cells; choose another with sheet_name", entry.Name)
 	}
-	if err = w.readStyles(targetOf(parts, "styles")); err == nil {
-		err = w.readShared(targetOf(parts, "sharedStrings"))
-	}
-	if err != nil {
-		return nil, err
-	}
-	reader, err := w.open(parts[i].Target)
+	reader, err := w.open(part)
 	return &sheet{workbook: w, name: entry.Name, reader: reader}, err
 }
+
+func (e sheetEntry) isVisible() bool { return e.State == "" || e.State == "visible" }
 
 func notWorkbook(content io.ReaderAt, cause error) error {
 	start := make([]byte, 4)
@@ -120,7 +149,7 @@ func (in *input) choose(file string, sheets []sheetEntry) (sheetEntry, error) {
 		}
 		return sheets[i], nil
 	}
-	i := slices.IndexFunc(sheets, func(s sheetEntry) bool { return s.State == "" || s.State == "visible" })
+	i := slices.IndexFunc(sheets, sheetEntry.isVisible)
 	if i < 0 {
 		return sheetEntry{}, errors.New("the workbook has no visible sheet")
 	}
@@ -131,19 +160,41 @@ func (in *input) choose(file string, sheets []sheetEntry) (sheetEntry, error) {
 	return sheets[i], nil
 }
 
+// partName spells the name of a part in one way. Writers on Windows leave backslashes in it, and any may escape it.
+func partName(name string) string {
+	if plain, err := url.PathUnescape(name); err == nil {
+		name = plain
+	}
+	return strings.ToLower(path.Clean("/" + strings.ReplaceAll(name, `\`, "/")))
+}
+
+// find returns a part, or nil.
+func (w *workbook) find(name string) *zip.File {
+	name = partName(name)
+	for _, part := range w.archive.File {
+		if name != "/" && partName(part.Name) == name {
+			return part
+		}
+	}
+	return nil
+}
+
 // open begins a part. The archive refuses one that is larger than it claims to be.
 func (w *workbook) open(name string) (*markup.Reader, error) {
-	i := slices.IndexFunc(w.archive.File, func(f *zip.File) bool { return strings.EqualFold(f.Name, name) })
-	if i < 0 {
+	part := w.find(name)
+	if part == nil {
 		return nil, fmt.Errorf("it is not an xlsx workbook: it lacks %s", name)
 	}
-	part := w.archive.File[i]
 	if part.UncompressedSize64 > w.expansion {
 		return nil, format.ErrExpansion
 	}
 	w.expansion -= part.UncompressedSize64
 	content, err := part.Open()
-	return markup.NewReader(content, w.maxBytes), err
+	if err != nil {
+		return nil, err
+	}
+	// A part is UTF-8 or UTF-16, whatever it declares.
+	return markup.NewReader(format.UTF8.Decode(content, false), w.maxBytes), nil
 }
 
 func (w *workbook) outline(name string) (found outline, err error) {
@@ -162,7 +213,7 @@ func (w *workbook) related(name string) ([]relationship, error) {
 	dir, base := path.Split(name)
 	found, err := w.outline(dir + "_rels/" + base + ".rels")
 	for i, r := range found.Relationships {
-		if !path.IsAbs(r.Target) {
+		if r.Target = strings.ReplaceAll(r.Target, `\`, "/"); !path.IsAbs(r.Target) {
 			r.Target = path.Join(dir, r.Target)
 		}
 		found.Relationships[i].Target = strings.TrimPrefix(r.Target, "/")
@@ -180,7 +231,8 @@ func targetOf(parts []relationship, kind string) string {
 }
 
 func (w *workbook) readShared(name string) error {
-	if name == "" {
+	// Some writers refer to it although they have no strings to share, and so leave it out.
+	if w.find(name) == nil {
 		return nil
 	}
 	reader, err := w.open(name)
@@ -192,7 +244,7 @@ func (w *workbook) readShared(name string) error {
 			return nil
 		}
 		if err == nil {
-			w.shared, _, err = appendContent(w.shared, reader)
+			w.shared, _, err = appendContent(w.shared, reader, true)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)

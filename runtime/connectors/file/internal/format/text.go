@@ -61,6 +61,9 @@ type Charset struct {
 	Name string
 }
 
+// UTF8 is the usual character set.
+var UTF8 = Charset{unicode.UTF8, "UTF-8"}
+
 // IsUTF8 reports whether text in c needs no conversion.
 func (c Charset) IsUTF8() bool { return c.Encoding == unicode.UTF8 }
 

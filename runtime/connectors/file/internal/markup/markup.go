@@ -22,10 +22,12 @@ type Reader struct {
 	Depth int
 }
 
-// NewReader returns a reader that takes about limit bytes between calls of [Reader.Renew].
+// NewReader returns a reader of UTF-8 that takes about limit bytes between calls of [Reader.Renew].
 func NewReader(r io.Reader, limit int) *Reader {
 	reader := &Reader{source: allowance{reader: r, limit: limit}}
 	reader.Decoder = xml.NewDecoder(&reader.source)
+	// The library would convert a second time, by the declaration.
+	reader.CharsetReader = func(_ string, text io.Reader) (io.Reader, error) { return text, nil }
 	return reader
 }
 

@@ -32,6 +32,9 @@ func NewUnion(wanted []string) *Union { return &Union{wanted: wanted} }
 // Columns returns the columns in the order in which they were met.
 func (u *Union) Columns() []row.Column { return u.table.Columns }
 
+// First names the first file that has columns.
+func (u *Union) First() string { return u.first }
+
 func (u *Union) reads(name string) bool {
 	return len(u.wanted) == 0 || slices.ContainsFunc(u.wanted, func(w string) bool { return naming.Alike(w, name) })
 }

@@ -17,6 +17,7 @@ import (
 
 const (
 	schemaInstance = "http://www.w3.org/2001/XMLSchema-instance"
+	xmlSpace       = "http://www.w3.org/XML/1998/namespace"
 	// declarationBytes is how much of a file is searched for its declaration.
 	declarationBytes = 1024
 )
@@ -36,6 +37,8 @@ type document struct {
 	tag    string
 	// rows counts those that were read, and others the elements outside them.
 	rows, others int64
+	// passing, if set, is shown each of those others.
+	passing func(xml.StartElement)
 	// converted is set when the text is not UTF-8, and so has U+FFFD wherever it was damaged.
 	converted bool
 }
@@ -55,8 +58,6 @@ func (in *input) newDocument(file *format.File) (*document, error) {
 		}
 	}
 	reader := markup.NewReader(charset.Decode(content, in.replaces), in.maxRowBytes)
-	// The text is UTF-8 by now. The library would convert it a second time.
-	reader.CharsetReader = func(_ string, text io.Reader) (io.Reader, error) { return text, nil }
 	return &document{reader: reader, tag: in.tag, converted: !charset.IsUTF8()}, nil
 }
 
@@ -74,7 +75,11 @@ func declaredEncoding(head []byte) (label string) {
 
 // next returns a row and its line, or nil after the last.
 func (d *document) next() (*node, int64, error) {
-	start, err := d.reader.Seek(d.tag, func(xml.StartElement) { d.others++ })
+	start, err := d.reader.Seek(d.tag, func(other xml.StartElement) {
+		if d.others++; d.passing != nil {
+			d.passing(other)
+		}
+	})
 	switch {
 	case errors.Is(err, io.EOF) && d.rows+d.others == 0:
 		return nil, 0, errors.New("it is not XML: it has no element")
@@ -95,6 +100,7 @@ func (d *document) element(start xml.StartElement) (*node, error) {
 		switch name := attribute.Name; {
 		case name.Space == schemaInstance || name.Space == "xsi":
 			n.null = n.null || name.Local == "nil" && (attribute.Value == "true" || attribute.Value == "1")
+		case name.Space == xmlSpace && name.Local == "space":
 		case name.Space != "xmlns" && name.Local != "xmlns":
 			n.attributes = append(n.attributes, &node{name: name.Local, text: []byte(attribute.Value)})
 		}

@@ -2,25 +2,28 @@ package xml
 
 import (
 	"bytes"
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
+	"github.com/culvert/culvert/runtime/connectors/file/internal/widen"
+	"github.com/culvert/culvert/runtime/internal/format/naming"
 	"github.com/culvert/culvert/runtime/row"
 )
 
-// sampledRows is how many rows name the columns when there is no schema.
-const sampledRows = 1000
-
 // input counts the parts of a file in rows.
 type input struct {
-	config   format.InputConfig
-	columns  []row.Column
+	config  format.InputConfig
+	columns []row.Column
+	// union is set when the files name the columns.
+	union    *widen.Union
 	spelling fields.Spelling
 	tag      string
 	// attributes and elements say where columns are looked for.
@@ -28,6 +31,7 @@ type input struct {
 	charset                format.Charset
 	charsetIsSet, replaces bool
 	maxRowBytes            int
+	omissions              *naming.Omissions
 }
 
 func newInput(config format.InputConfig) format.Input {
@@ -42,59 +46,39 @@ func newInput(config format.InputConfig) format.Input {
 		config: config, columns: config.Declared, spelling: fields.SpellingOf(options), tag: tag,
 		attributes: attributes || !chosen, elements: !attributes, maxRowBytes: format.MaxRowBytes.Get(options),
 		charset: format.CharsetOf(options), charsetIsSet: format.Encoding.IsSet(options),
-		replaces: format.EncodingErrors.Get(options) == "replace",
-	}
-}
-
-// fieldsOf returns the parts of a row that may be columns.
-func (in *input) fieldsOf(n *node) []*node {
-	switch {
-	case !in.elements:
-		return n.attributes
-	case !in.attributes || len(n.attributes) == 0:
-		return n.children
-	default:
-		return slices.Concat(n.attributes, n.children)
+		replaces: format.EncodingErrors.Get(options) == "replace", omissions: naming.NewOmissions(config.Log),
 	}
 }
 
 // Columns implements [format.Input].
 func (in *input) Columns(survey format.Survey) ([]row.Column, error) {
 	if in.columns != nil {
-		_, err := newRecord(in.columns, in.spelling)
+		_, err := in.newRecord(in.columns)
 		return in.columns, err
 	}
-	union, err := survey(in.columnsOf)
+	var rowless atomic.Pointer[string]
+	union, err := survey(func(file *format.File) ([]row.Column, error) {
+		parts, err := in.outlineOf(file)
+		if len(parts) == 0 {
+			rowless.CompareAndSwap(nil, &file.Name)
+		}
+		return parts, err
+	})
 	if err != nil {
 		return nil, err
 	}
-	in.columns = union.Columns()
+	in.union = union
+	if in.columns = asColumns(fieldsFor((&row.Table{Columns: union.Columns()}).RowType().Children)); in.columns == nil && rowless.Load() != nil {
+		return nil, connector.Permanent(fmt.Errorf(
+			"%s: it has no element <%s> to tell the columns; check xml_row_tag, or declare a schema",
+			*rowless.Load(), in.tag))
+	}
 	return in.columns, nil
 }
 
-func (in *input) columnsOf(file *format.File) (columns []row.Column, _ error) {
-	d, err := in.newDocument(file)
-	if err != nil {
-		return nil, err
-	}
-	seen := map[string]bool{}
-	for d.rows < sampledRows {
-		n, _, err := d.next()
-		if n == nil {
-			if err == nil && d.rows == 0 {
-				err = fmt.Errorf(
-					"it has no element <%s> to tell the columns; check xml_row_tag, or declare a schema", in.tag)
-			}
-			return columns, err
-		}
-		for _, field := range in.fieldsOf(n) {
-			if !seen[field.name] {
-				seen[field.name] = true
-				columns = append(columns, row.Column{Name: field.name, Type: row.Type{ID: row.String}})
-			}
-		}
-	}
-	return columns, nil
+func (in *input) newRecord(columns []row.Column) (*record, error) {
+	b := builder{spelling: in.spelling, omissions: in.omissions, inferred: in.union != nil}
+	return b.record((&row.Table{Columns: columns}).RowType().Children)
 }
 
 // Open implements [format.Input].
@@ -104,19 +88,26 @@ func (in *input) Open(file *format.File, part format.Part, table *row.Table) (fo
 		return nil, err
 	}
 	d := &decoder{input: in, document: document, start: part.Start}
-	if d.record, err = newRecord(table.Columns, in.spelling); err == nil {
-		d.all, err = newRecord(in.columns, in.spelling)
+	if d.record, err = in.newRecord(table.Columns); err != nil {
+		return nil, err
 	}
-	return d, err
+	for _, column := range in.columns {
+		if table.Index(column.Name) < 0 {
+			d.record.declare(column.Name, unread)
+		}
+	}
+	document.passing = d.lookForData
+	return d, nil
 }
 
 type decoder struct {
 	*input
 	document *document
-	// record has the columns to read, and all has those that were left out too.
-	record, all *record
-	start       int64
-	done        bool
+	record   *record
+	// stray is an element outside the rows that looks as if it were part of one.
+	stray string
+	start int64
+	done  bool
 }
 
 // Decode implements [format.Decoder].
@@ -125,9 +116,9 @@ func (d *decoder) Decode(batch *row.Batch) (rejected []*connector.BadRow, err er
 	for batch.Len+len(rejected) < d.config.BatchRows && d.document.reader.InputOffset() < limit {
 		n, line, err := d.document.next()
 		if d.done = n == nil; d.done {
-			if err == nil && d.document.rows == 0 && d.document.others > 1 {
-				d.config.Log.Warn("the file has elements but no rows; check xml_row_tag",
-					"file", batch.Origin, "tag", d.tag)
+			if err == nil && d.document.rows == 0 && d.stray != "" {
+				err = fmt.Errorf("it has the element <%s> but no row <%s>; "+
+					"set xml_row_tag to the element that is a row", d.stray, d.tag)
 			}
 			return rejected, err
 		}
@@ -147,21 +138,31 @@ func (d *decoder) Decode(batch *row.Batch) (rejected []*connector.BadRow, err er
 	return rejected, nil
 }
 
+// lookForData tells a file whose rows go by another name from one that has none.
+func (d *decoder) lookForData(element xml.StartElement) {
+	if d.stray != "" || d.document.rows > 0 || d.document.others == 1 {
+		return
+	}
+	name := element.Name.Local
+	if naming.Alike(name, d.tag) || d.record.place(name) != unknown ||
+		slices.ContainsFunc(element.Attr, func(a xml.Attr) bool { return d.record.place(a.Name.Local) != unknown }) {
+		d.stray = name
+	}
+}
+
 func (d *decoder) appendRow(batch *row.Batch, n *node) (column string, err error) {
 	if d.document.converted && !d.replaces && bytes.ContainsRune(n.appendTo(nil), utf8.RuneError) {
 		return "", errors.New("the row has bytes that are not in its encoding; check encoding, or set encoding_errors")
 	}
-	found, known := d.fieldsOf(n), false
-	for _, field := range found {
-		isColumn := d.all.place(field.name) >= 0
-		if known = known || isColumn; !isColumn && d.config.Declared == nil {
-			return field.name, errors.New("the first rows lack this column; declare a schema with the columns to read")
-		}
+	part := d.readPart(n)
+	column, err = d.record.read(batch.Columns, slices.Concat(part.attributes, part.children), n.text)
+	switch {
+	case errors.Is(err, errUnforeseen):
+		err = fmt.Errorf("%w, such as %s; declare a schema, or start the job afresh", err, d.union.First())
+	case err == nil && !d.record.matched && (len(n.attributes)+len(n.children) > 0 || !isBlank(n.text)):
+		err = errors.New("the row has none of the columns; check xml_row_tag and xml_use_attr_format")
 	}
-	if !known && (len(n.attributes)+len(n.children) > 0 || !isBlank(n.text)) {
-		return "", errors.New("the row has none of the columns; check xml_row_tag and xml_use_attr_format")
-	}
-	return d.record.read(batch.Columns, found)
+	return column, err
 }
 
 // Rest implements [format.Decoder].

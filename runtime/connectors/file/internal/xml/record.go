@@ -1,7 +1,6 @@
 package xml
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,31 +10,91 @@ import (
 	"github.com/culvert/culvert/runtime/row"
 )
 
-// valueReader appends the value of a node. After an error the vector has to be truncated.
-type valueReader func(to *row.Vector, n *node) error
+// textField takes the text of an element that is read as a row or a map.
+const textField = "value"
 
-// record reads nodes into the columns of their names.
-type record struct {
-	names         []string
-	exact, folded map[string]int
-	readers       []valueReader
-	found         []*node
+// besideName names the field that takes an attribute of a child element.
+func besideName(element, attribute string) string { return element + "_" + attribute }
+
+// The places of a name that fills no field.
+const (
+	// unknown is for a name that the schema lacks.
+	unknown = -1
+	// unread is for a column of the schema that the job does not read.
+	unread = -2
+)
+
+var errUnforeseen = errors.New("it was in none of the files at the start of the job")
+
+// builder makes the readers of one row or nested value.
+type builder struct {
+	spelling  fields.Spelling
+	omissions *naming.Omissions
+	// inferred is set when the types follow from the files. Nothing may be left out then, and no text is taken apart.
+	inferred bool
+	// prefix has the names of the fields around the value.
+	prefix string
 }
 
-func newRecord(columns []row.Column, spelling fields.Spelling) (*record, error) {
-	r := &record{exact: map[string]int{}, folded: map[string]int{}, found: make([]*node, len(columns))}
-	for i, column := range columns {
-		read, err := newValueReader(column.Type, spelling)
+// leaveOut deals with a field that the schema lacks.
+func (b builder) leaveOut(name string) error {
+	if b.inferred {
+		return errUnforeseen
+	}
+	b.omissions.Note(b.prefix + name)
+	return nil
+}
+
+// record reads nodes into the fields of their names.
+type record struct {
+	builder
+	fields        []row.Field
+	exact, folded map[string]int
+	readers       []fieldReader
+
+	// The rest concerns the current element. Matched is set if the schema knows any of its parts.
+	found   []candidates
+	matched bool
+}
+
+// candidates are the nodes with the best claim to a field so far.
+type candidates struct {
+	nodes []*node
+	claim claim
+}
+
+// claim ranks the ways in which a node comes by a field.
+type claim uint8
+
+const (
+	noClaim claim = iota
+	// derived is for text, and for an attribute of a child element.
+	derived
+	alike
+	exact
+)
+
+func (b builder) record(all []row.Field) (*record, error) {
+	r := &record{
+		builder: b, fields: all, exact: map[string]int{}, folded: map[string]int{}, found: make([]candidates, len(all)),
+	}
+	for i, field := range all {
+		within := b
+		within.prefix += field.Name + "."
+		read, err := within.fieldReader(field.Type)
 		if err != nil {
-			return nil, fmt.Errorf("column %q: %w", column.Name, err)
+			return nil, fmt.Errorf("column %q: %w", field.Name, err)
 		}
-		r.names, r.readers = append(r.names, column.Name), append(r.readers, read)
-		r.exact[column.Name], r.folded[naming.Fold(column.Name)] = i, i
+		r.readers = append(r.readers, read)
+		r.declare(field.Name, i)
 	}
 	return r, nil
 }
 
-// place returns the column of this name, or -1.
+func (r *record) declare(name string, place int) {
+	r.exact[name], r.folded[naming.Fold(name)] = place, place
+}
+
 func (r *record) place(name string) int {
 	if i, ok := r.exact[name]; ok {
 		return i
@@ -43,83 +102,80 @@ func (r *record) place(name string) int {
 	if i, ok := r.folded[naming.Fold(name)]; ok {
 		return i
 	}
-	return -1
+	return unknown
 }
 
-func (r *record) read(to []row.Vector, nodes []*node) (column string, err error) {
-	clear(r.found)
-	for _, n := range nodes {
-		switch i := r.place(n.name); {
-		case i < 0:
-		case r.found[i] == nil || r.found[i].name != r.names[i] && n.name == r.names[i]:
-			r.found[i] = n
-		case r.found[i].name != r.names[i] || n.name == r.names[i]:
-			return r.names[i], errors.New("the row has it twice")
+// knowsPartOf reports whether a field is named for an attribute or a child of an element.
+func (r *record) knowsPartOf(n *node) bool {
+	known := func(part *node) bool { return r.place(part.name) != unknown }
+	return slices.ContainsFunc(n.attributes, known) || slices.ContainsFunc(n.children, known)
+}
+
+// offer puts a node forward for the field of a name, and returns that field's place.
+func (r *record) offer(name string, n *node, strength claim) (int, error) {
+	i := r.place(name)
+	if i == unknown {
+		return i, r.leaveOut(name)
+	}
+	if r.matched = true; i == unread {
+		return i, nil
+	}
+	switch {
+	case r.inferred:
+		// Nothing may give way, so a clash shows as a field that is there twice.
+		strength = exact
+	case name != r.fields[i].Name:
+		strength = min(strength, alike)
+	}
+	switch c := &r.found[i]; {
+	case strength > c.claim:
+		c.nodes, c.claim = append(c.nodes[:0], n), strength
+	case strength == c.claim:
+		c.nodes = append(c.nodes, n)
+	}
+	return i, nil
+}
+
+// gather finds the nodes of each field among the parts and the text of an element.
+func (r *record) gather(parts []*node, text []byte) (field string, err error) {
+	r.matched = false
+	for i := range r.found {
+		r.found[i] = candidates{nodes: r.found[i].nodes[:0]}
+	}
+	for _, n := range parts {
+		i, err := r.offer(n.name, n, exact)
+		if err != nil {
+			return n.name, err
+		}
+		if i >= 0 && fields.IsNested(r.fields[i].Type) {
+			continue
+		}
+		for _, attribute := range n.attributes {
+			name := besideName(n.name, attribute.name)
+			if i < 0 && r.place(name) == unknown {
+				continue
+			}
+			if _, err := r.offer(name, attribute, derived); err != nil {
+				return name, err
+			}
 		}
 	}
-	for i, n := range r.found {
-		if err := r.readers[i](&to[i], n); err != nil {
-			return r.names[i], err
+	if !isBlank(text) {
+		_, err = r.offer(textField, &node{text: text}, derived)
+	}
+	return textField, err
+}
+
+func (r *record) read(to []row.Vector, parts []*node, text []byte) (field string, err error) {
+	if field, err := r.gather(parts, text); err != nil {
+		return field, err
+	}
+	for i, c := range r.found {
+		if len(c.nodes) == 0 {
+			to[i].AppendNull()
+		} else if err := r.readers[i](&to[i], c.nodes); err != nil {
+			return r.fields[i].Name, err
 		}
 	}
 	return "", nil
-}
-
-func isBlank(text []byte) bool { return len(bytes.TrimSpace(text)) == 0 }
-
-func newValueReader(t row.Type, spelling fields.Spelling) (valueReader, error) {
-	parse, errText := spelling.NewParser(t)
-	readParts, errParts := newPartsReader(t, spelling)
-	return func(to *row.Vector, n *node) error {
-		switch {
-		case n == nil || n.null:
-			to.AppendNull()
-			return nil
-		case len(n.children) == 0 && (t.ID != row.Row || len(n.attributes) == 0 || !isBlank(n.text)):
-			return parse(to, n.text)
-		case !isBlank(n.text):
-			return errors.New("it mixes text and elements")
-		default:
-			return readParts(to, n)
-		}
-	}, errors.Join(errText, errParts)
-}
-
-// newPartsReader reads an element that holds others.
-func newPartsReader(t row.Type, spelling fields.Spelling) (valueReader, error) {
-	switch t.ID {
-	case row.Row:
-		var columns []row.Column
-		for _, field := range t.Children {
-			columns = append(columns, row.Column{Name: field.Name, Type: field.Type})
-		}
-		r, err := newRecord(columns, spelling)
-		return func(to *row.Vector, n *node) error {
-			if field, err := r.read(to.Children, slices.Concat(n.attributes, n.children)); err != nil {
-				return fmt.Errorf("field %s: %w", field, err)
-			}
-			return nil
-		}, err
-	case row.Array, row.Map:
-		last := len(t.Children) - 1
-		readKey, errKey := spelling.NewParser(t.Children[0].Type)
-		readValue, errValue := newValueReader(t.Children[last].Type, spelling)
-		return func(to *row.Vector, n *node) error {
-			for _, child := range n.children {
-				err := readValue(&to.Children[last], child)
-				if err == nil && t.ID == row.Map {
-					err = readKey(&to.Children[0], []byte(child.name))
-				}
-				if err != nil {
-					return fmt.Errorf("element %s: %w", child.name, err)
-				}
-			}
-			to.EndList()
-			return nil
-		}, errors.Join(errKey, errValue)
-	default:
-		return func(_ *row.Vector, n *node) error {
-			return fmt.Errorf("it holds the element <%s>; declare it as a row, an array or a map", n.children[0].name)
-		}, nil
-	}
 }
