@@ -1,5 +1,7 @@
 # TLC_FLAGS=-no-download keeps `make tlc` and `make mutants` from fetching the TLC jar.
 TLC_FLAGS ?=
+# MUTANT_FLAGS go to checks/mutants, which lists them with -help.
+MUTANT_FLAGS ?=
 # BENCH names the benchmarks to run, by the start of their names. By default all run.
 BENCH ?=
 # gRPC's trace pages, which nothing serves, call methods by name, so the linker keeps every exported method for them.
@@ -9,7 +11,13 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 DIST_FLAGS ?= -trimpath $(SLIM)
 
-.PHONY: build dist test lint race tlc mutants servers integration peers bench
+.PHONY: build dist test linter lint race-objects race tlc mutants servers integration peers bench
+
+# The checks compile what is released, so they share one set of compiled packages, and link without a C linker.
+test linter lint tlc mutants integration: export CGO_ENABLED = 0
+race-objects race: export CGO_ENABLED = 1
+# `make lint` vets.
+GO_TEST = go test -vet=off
 
 build:
 	CGO_ENABLED=0 go build $(SLIM) -o bin/culvert ./runtime/cmd/culvert
@@ -31,35 +39,48 @@ dist:
 	mv "$$stage/SHA256SUMS" "$(DIST)"
 
 test:
-	go test ./...
+	$(GO_TEST) ./...
 
+LINTER = go -C .ci/lint tool -n golangci-lint
+linter:
+	$(LINTER)
+
+# golangci-lint runs all of vet's analyzers, but reports nothing in generated code, which is in fsm and gen.
 lint:
 	go build ./...
-	go vet -tags integration,tlc ./...
-	"$$(go -C .ci/lint tool -n golangci-lint)" run ./...
+	go vet -tags integration,tlc ./fsm/... ./gen/...
+	"$$($(LINTER))" run ./...
 
+# The tag gives Pebble the zstd of a release, in place of one in C that is slow to compile.
+RACE = -race -tags pebblegozstd
 # The packages that share memory between goroutines. The others would only be slower.
-race:
-	go test -race -short ./runtime/store ./runtime/connector/... ./runtime/connectors/kafka ./runtime/connectors/jdbc
+RACE_THREADED = ./runtime/store ./runtime/connector/... ./runtime/connectors/kafka ./runtime/connectors/jdbc
 # These use testing/synctest. Go gives all timers of a bubble one race context, and the detector crashes when two threads
 # fire timers at once. It finds races by their order, not by their timing, so one thread is enough for it.
-	go test -race -short -cpu 1 ./fsm/... ./runtime/engine ./runtime/vfs/... ./runtime/internal/server \
-		./runtime/internal/cluster ./runtime/internal/shard ./runtime/internal/state ./runtime/connectors/file \
-		./checks/linearizability
+RACE_BUBBLED = ./fsm/... ./runtime/engine ./runtime/vfs/... ./runtime/internal/server ./runtime/internal/cluster \
+	./runtime/internal/shard ./runtime/internal/state ./runtime/connectors/file ./checks/linearizability
+
+# Compiles what `make race` needs, and runs nothing.
+race-objects:
+	go list -export -test $(RACE) $(RACE_THREADED) $(RACE_BUBBLED) >/dev/null
+
+race:
+	$(GO_TEST) $(RACE) -short $(RACE_THREADED)
+	$(GO_TEST) $(RACE) -short -cpu 1 $(RACE_BUBBLED)
 
 tlc:
 	go run ./gen/cmd/fsmcheck models $(TLC_FLAGS)
-	go test -count=1 -tags tlc -run TLC ./checks/traces
+	$(GO_TEST) -count=1 -tags tlc -run TLC ./checks/traces
 
 mutants:
-	go run ./checks/mutants $(TLC_FLAGS)
+	go run ./checks/mutants $(TLC_FLAGS) $(MUTANT_FLAGS)
 
 servers:
 	@set -e; for script in checks/integration/install/*.sh; do echo "$$script"; bash "$$script"; done
 
 # One package at a time, since each starts servers of its own.
 integration: servers
-	go test -count=1 -p 1 -timeout 15m -tags integration ./checks/integration/...
+	$(GO_TEST) -count=1 -p 1 -timeout 15m -tags integration ./checks/integration/...
 
 # What only the benchmarks need.
 peers:

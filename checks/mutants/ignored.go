@@ -84,3 +84,11 @@ func child(node ast.Node, key string) ast.Node {
 	}
 	return nil
 }
+
+// partOf deals the mutants out in turn, so that each part reaches across the lifecycles.
+func partOf(all []mutant, part, parts uint) (dealt []mutant) {
+	for i := part % parts; i < uint(len(all)); i += parts {
+		dealt = append(dealt, all[i])
+	}
+	return dealt
+}

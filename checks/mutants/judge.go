@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // withoutChecks takes the generator's checks out, so that a spec which it refuses can reach TLC and the engine.
@@ -19,14 +21,30 @@ var testFailure = regexp.MustCompile(`(?m)^\s*--- FAIL|^panic: |^fatal error: `)
 
 var propertiesSection = regexp.MustCompile(`(?m)^PROPERT(?:Y|IES)\b.*\n(?: .*\n)*`)
 
-// testTimeout ends a test that a mutant has stalled.
-const testTimeout = "3m"
+// longestTimeout ends a test whose usual time is not known.
+const longestTimeout = 3 * time.Minute
+
+var packageTime = regexp.MustCompile(`(?m)^ok\s+\S+\s+([\d.]+s)`)
+
+// timeoutAfter returns the limit for a test that a mutant may stall, given its output without one. The margin is wide,
+// since a test that is merely slow must not pass for one that has caught the mutant.
+func timeoutAfter(output string) time.Duration {
+	var usual time.Duration
+	for _, match := range packageTime.FindAllStringSubmatch(output, -1) {
+		took, _ := time.ParseDuration(match[1])
+		usual = max(usual, took)
+	}
+	if usual == 0 {
+		return longestTimeout
+	}
+	return min(4*usual+20*time.Second, longestTimeout)
+}
 
 type judge struct {
 	*scratch
-	noTLC bool
-	// passing holds the tests that are known to pass without a mutant.
-	passing map[string]bool
+	noTLC, tested bool
+	// passing holds the timeout of each test that was seen to pass without a mutant.
+	passing map[string]time.Duration
 }
 
 func (j *judge) findTLC(ctx context.Context, noDownload bool) error {
@@ -75,7 +93,7 @@ func (j *judge) try(ctx context.Context, m mutant) ([]string, error) {
 		caught = append(caught, "TLC "+test.Expect)
 	}
 	for _, test := range m.Go {
-		output, ok := j.goCommand(ctx, test.arguments()...)
+		output, ok := j.goCommand(ctx, test.arguments(cmp.Or(j.passing[test.String()], longestTimeout))...)
 		if !ok && !testFailure.MatchString(output) {
 			return nil, fmt.Errorf("go test failed, but no test did:\n%s", tail(output))
 		}
@@ -143,21 +161,24 @@ func narrowed(config []byte, expected string) []byte {
 }
 
 func (j *judge) passesUnchanged(ctx context.Context, test goTest) error {
-	command := strings.Join(test.arguments(), " ")
-	if j.passing[command] {
+	// `make test` sets neither flag. The tests for ignored events are short, and so always run here: any failure of
+	// theirs counts, even one that comes of the scratch copy.
+	if j.passing[test.String()] != 0 || j.tested && !test.Short && test.Tags == "" {
 		return nil
 	}
-	output, ok := j.goCommand(ctx, test.arguments()...)
+	output, ok := j.goCommand(ctx, test.arguments(longestTimeout)...)
 	if !ok {
-		return fmt.Errorf("go %s fails even without the mutant:\n%s", command, tail(output))
+		return fmt.Errorf("%s fails even without the mutant:\n%s", test, tail(output))
 	}
-	j.passing[command] = true
+	j.passing[test.String()] = timeoutAfter(output)
 	return nil
 }
 
-func (t goTest) arguments() []string {
+func (t goTest) String() string { return "go " + strings.Join(t.arguments(longestTimeout), " ") }
+
+func (t goTest) arguments(timeout time.Duration) []string {
 	return append([]string{
-		"test", "-count=1", "-vet=off", "-failfast", "-timeout=" + testTimeout,
+		"test", "-count=1", "-vet=off", "-failfast", "-timeout=" + timeout.String(),
 		fmt.Sprint("-short=", t.Short), "-tags=" + t.Tags, "-run=" + t.Run,
 	}, strings.Fields(t.Package)...)
 }

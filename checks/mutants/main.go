@@ -24,10 +24,12 @@ const (
 )
 
 type options struct {
-	noDownload bool
-	sample     int
-	seed       uint64
-	names      []string
+	noDownload  bool
+	sample      int
+	seed        uint64
+	part, parts uint
+	tested      bool
+	names       []string
 }
 
 func main() {
@@ -35,6 +37,9 @@ func main() {
 	flag.BoolVar(&o.noDownload, "no-download", false, "never download TLC; without it, say which checks did not run")
 	flag.IntVar(&o.sample, "sample", 2, "how many handled events of each lifecycle to turn into ignored ones")
 	flag.Uint64Var(&o.seed, "seed", 1, "chooses that sample")
+	flag.UintVar(&o.parts, "parts", 1, "how many parts to divide that sample into; the known faults are always all tried")
+	flag.UintVar(&o.part, "part", 0, "the part to try, modulo their number")
+	flag.BoolVar(&o.tested, "tested", false, "take it that make test has just passed, and do not repeat its tests unchanged")
 	flag.Parse()
 	o.names = flag.Args()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -56,7 +61,7 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	defer os.RemoveAll(copied.home)
-	j := &judge{scratch: copied, passing: map[string]bool{}}
+	j := &judge{scratch: copied, tested: o.tested, passing: map[string]time.Duration{}}
 	if slices.ContainsFunc(mutants, func(m mutant) bool { return len(m.TLC) > 0 }) {
 		if err := j.findTLC(ctx, o.noDownload); err != nil {
 			return err
@@ -103,7 +108,7 @@ func choose(o options) ([]mutant, error) {
 	if err != nil {
 		return nil, err
 	}
-	mutants = append(mutants, sample...)
+	mutants = append(mutants, partOf(sample, o.part, max(o.parts, 1))...)
 	if len(o.names) == 0 {
 		return mutants, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -38,6 +39,24 @@ func TestOnlyTheExpectedFailureCounts(t *testing.T) {
 	assert.ErrorContains(t, failsAs("a test", "LostRow", "nil dereference", false), `failed, but not with "LostRow"`)
 	assert.NotRegexp(t, testFailure, "x.go:1: undefined: LostRow\nFAIL\tpkg [build failed]")
 	assert.ErrorContains(t, mutant{Edits: []edit{{}}, Go: []goTest{{Package: "."}}}.validate(), "needs expect")
+}
+
+func TestThePartsHoldEachMutantOnce(t *testing.T) {
+	all, err := ignoredEvents(filepath.Join(top, "spec"), 2, 1)
+	require.NoError(t, err)
+	var dealt []mutant
+	for part := range uint(3) {
+		one := partOf(all, 1000+part, 3)
+		assert.InDelta(t, len(all)/3, len(one), 1)
+		dealt = append(dealt, one...)
+	}
+	assert.ElementsMatch(t, all, dealt)
+}
+
+func TestAStallIsEndedWellAfterTheUsualTime(t *testing.T) {
+	assert.Equal(t, 70*time.Second, timeoutAfter("ok  \ta\t12.5s\nok  \tb\t0.1s\n"))
+	assert.Equal(t, longestTimeout, timeoutAfter("ok  \ta\t100.0s\n"))
+	assert.Equal(t, longestTimeout, timeoutAfter("a form that is not known"))
 }
 
 func TestNarrowingKeepsEveryInvariantAndTheExpectedProperty(t *testing.T) {
