@@ -24,7 +24,8 @@ type Identity struct {
 	Client *http.Client
 }
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9_.:\[\]-]{1,128}$`)
+// validName is compiled on use: its counted repeat would slow the start of every command.
+const validName = `^[A-Za-z0-9_.:\[\]-]{1,128}$`
 
 // Worker is this process's part in a cluster. It is a [jobs.Holder] for every job there.
 type Worker struct {
@@ -45,7 +46,7 @@ type Worker struct {
 
 // Join starts a worker. The configuration's State is one that [Cluster.State] returned.
 func (c *Cluster) Join(config jobs.Config, self Identity) (*Worker, error) {
-	if !validName.MatchString(self.Name) {
+	if !regexp.MustCompile(validName).MatchString(self.Name) {
 		return nil, fmt.Errorf("%q is no name for a worker: use up to 128 letters, digits and characters of _.:-",
 			self.Name)
 	}
