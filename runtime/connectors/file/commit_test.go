@@ -39,7 +39,7 @@ func consume(t *testing.T, fsys vfs.FS) []string {
 
 // attemptAll recovers and then writes three checkpoints of three rows. Stored stands for the state directory.
 func attemptAll(t *testing.T, fsys vfs.FS, epoch uint64, stored *connector.Commit) error {
-	j := startWrite(t, fsys, "run", epoch, toOut+"batch_size = 1, partition_by = [name], data_save_mode = DROP_DATA")
+	j := startStream(t, fsys, epoch, toOut+"batch_size = 1, partition_by = [name], data_save_mode = DROP_DATA")
 	err := j.committer.Commit(t.Context(), *stored)
 	if err == nil {
 		err = j.committer.Sweep(t.Context(), stored.Checkpoint, nil)
@@ -139,10 +139,10 @@ func TestLostFilesAreNamedAndNothingIsPublished(t *testing.T) {
 
 func TestOldEpochIsFenced(t *testing.T) {
 	fsys := memfs.New()
-	zombie := startWrite(t, fsys, "run", 1, toOut+"data_save_mode = DROP_DATA")
+	zombie := startStream(t, fsys, 1, toOut+"data_save_mode = DROP_DATA")
 	require.NoError(t, zombie.committer.SetUp(t.Context(), []int{0}))
 	before := zombie.stage(1, person(1))
-	heir := startWrite(t, fsys, "run", 2, toOut)
+	heir := startStream(t, fsys, 2, toOut)
 	waiting := heir.stage(2, person(2))
 
 	const fenced = "a later attempt of this run has taken over"

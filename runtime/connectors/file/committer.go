@@ -4,12 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
-	"strings"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/culvert/culvert/runtime/connector"
 )
@@ -23,14 +19,12 @@ type committer struct {
 	attempt connector.Attempt
 	systems mounts
 	ledgers map[destination]*ledger
-	// numbers has the first number that may be free for each name that is not unique.
-	numbers map[string]int
 }
 
 func (k *sink) NewCommitter(ctx context.Context, attempt connector.SinkAttempt) (connector.Committer, error) {
 	c := &committer{
 		sink: k, attempt: attempt.Attempt,
-		systems: mounts{}, ledgers: map[destination]*ledger{}, numbers: map[string]int{},
+		systems: mounts{}, ledgers: map[destination]*ledger{},
 	}
 	// A target that cannot be taken over now fails at its next use, where the failure can be tied to its table.
 	_ = c.eachDestination(ctx, c.allTargets(), func(l *ledger, _ []int) error { return l.takeOver(false) })
@@ -43,6 +37,24 @@ func (c *committer) allTargets() []int {
 		all[i] = i
 	}
 	return all
+}
+
+// sharing returns the targets together with all that have their destinations.
+func (c *committer) sharing(targets []int) []int {
+	chosen := map[destination]bool{}
+	for _, i := range targets {
+		chosen[c.sink.targets[i].destination()] = true
+	}
+	return slices.DeleteFunc(c.allTargets(), func(i int) bool { return !chosen[c.sink.targets[i].destination()] })
+}
+
+// others returns the targets that are not among the given ones.
+func (c *committer) others(targets []int) []int {
+	sorted := slices.Sorted(slices.Values(targets))
+	return slices.DeleteFunc(c.allTargets(), func(i int) bool {
+		_, found := slices.BinarySearch(sorted, i)
+		return found
+	})
 }
 
 func (c *committer) ledger(ctx context.Context, d destination) (*ledger, error) {
@@ -58,7 +70,9 @@ func (c *committer) ledger(ctx context.Context, d destination) (*ledger, error) 
 	if err != nil {
 		return nil, err
 	}
-	c.ledgers[d] = &ledger{fsys: fsys, root: d.root, attempt: c.attempt}
+	location := c.sink.targets[i].location
+	location.Path = d.root
+	c.ledgers[d] = newLedger(fsys, location, c.attempt)
 	return c.ledgers[d], nil
 }
 
@@ -114,81 +128,15 @@ func (c *committer) Commit(ctx context.Context, commit connector.Commit) error {
 	}
 	of := func(d delivery) (destination, int) { return destination{d.System, string(d.Root)}, d.target }
 	return forGroups(ctx, c, all, of, func(l *ledger, group []delivery) error {
-		return c.commit(l, commit.Checkpoint, group)
+		var t *target
+		var files []entry
+		for _, d := range group {
+			if files = append(files, d.entries()...); d.target >= 0 {
+				t = c.sink.targets[d.target]
+			}
+		}
+		return l.commit(t, !c.sink.streaming, commit.Checkpoint, files)
 	})
-}
-
-func (c *committer) commit(l *ledger, checkpoint uint64, group []delivery) error {
-	if !l.owned {
-		if err := l.takeOver(true); err != nil {
-			return err
-		}
-	}
-	published := map[string]bool{}
-	for _, d := range group {
-		for _, f := range d.Files {
-			var err error
-			if published[f.Staged], err = l.check(f, d.checkpoint); err != nil {
-				return err
-			}
-		}
-	}
-	if err := l.advance(checkpoint); err != nil {
-		return err
-	}
-	changed := dirtyDirs{}
-	for _, d := range group {
-		numbers := map[string]int{}
-		for _, f := range d.Files {
-			if f.Named {
-				if err := l.publishNamed(f, changed, published[f.Staged]); err != nil {
-					return classify(err)
-				}
-				continue
-			}
-			// Also the directory of a file that was published before, since its name may not be durable yet.
-			dir := path.Join(l.root, string(f.Dir))
-			changed[dir] = l.fsys
-			// Some file systems take two such directories for one.
-			alike := strings.ToLower(norm.NFC.String(dir))
-			if !published[f.Staged] {
-				if err := c.publish(l, d.manifest, f, dir, numbers[alike]); err != nil {
-					return classify(err)
-				}
-			}
-			numbers[alike]++
-		}
-	}
-	if err := changed.sync(); err != nil {
-		return err
-	}
-	// A staged name that came back after a power cut would be published again, if its file had been taken away.
-	return l.fsys.SyncDir(l.dir())
-}
-
-func (c *committer) publish(l *ledger, m manifest, f stagedFile, dir string, number int) error {
-	staged, series := path.Join(l.dir(), f.Staged), path.Join(m.System, dir, m.name(0))
-	if !m.Unique {
-		number = c.numbers[series]
-	}
-	for ; ; number++ {
-		final := path.Join(dir, m.name(number))
-		err := l.fsys.Publish(staged, final)
-		if errors.Is(err, fs.ErrNotExist) {
-			if err = l.fsys.MkdirAll(dir); err == nil {
-				err = l.fsys.Publish(staged, final)
-			}
-		}
-		if !m.Unique {
-			c.numbers[series] = number
-		}
-		if !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-		if m.Unique {
-			return l.dropTwin(staged, final, f.Size)
-		}
-	}
 }
 
 func (c *committer) Sweep(ctx context.Context, checkpoint uint64, keep []connector.Prepared) error {
@@ -215,13 +163,34 @@ func (c *committer) Sweep(ctx context.Context, checkpoint uint64, keep []connect
 				return err
 			}
 		}
-		for name, epoch := range staged {
-			if epoch < c.attempt.Epoch && !kept[name] {
-				err = errors.Join(err, unlessMissing(l.fsys.Remove(path.Join(l.dir(), name))))
-			}
-		}
-		return err
+		return l.sweep(staged, kept)
 	})
+}
+
+// sweep removes the staged files of lower epochs, but for those that are kept or committed.
+func (l *ledger) sweep(staged map[string]uint64, kept map[string]bool) error {
+	if len(staged) == 0 {
+		return nil
+	}
+	v, err := l.inventory()
+	if err != nil {
+		return err
+	}
+	committed, err := l.standing(v)
+	if err != nil {
+		return err
+	}
+	for _, e := range committed {
+		if e.Waits {
+			delete(staged, e.Staged)
+		}
+	}
+	for name, epoch := range staged {
+		if epoch < l.attempt.Epoch && !kept[name] {
+			err = errors.Join(err, unlessMissing(l.fsys.Remove(path.Join(l.dir(), name))))
+		}
+	}
+	return err
 }
 
 func (c *committer) Close() error { return c.systems.Close() }

@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/internal/storage"
@@ -44,7 +45,7 @@ type dirtyDirs map[string]vfs.FS
 // sync passes over a directory that a consumer has taken away.
 func (d dirtyDirs) sync() error {
 	for dir, fsys := range d {
-		if err := unlessMissing(fsys.SyncDir(dir)); err != nil {
+		if err := unlessAbsent(fsys.SyncDir(dir)); err != nil {
 			return err
 		}
 	}
@@ -67,6 +68,14 @@ func unlessMissing(err error) error {
 		return nil
 	}
 	return err
+}
+
+// unlessAbsent also passes over a name that leads through a file.
+func unlessAbsent(err error) error {
+	if errors.Is(err, syscall.ENOTDIR) {
+		return nil
+	}
+	return unlessMissing(err)
 }
 
 // classify marks the errors of a file system that waiting will not cure.

@@ -14,6 +14,10 @@ func (c *committer) Finish(ctx context.Context, rows []int64) error {
 	rowless := slices.DeleteFunc(c.allTargets(),
 		func(i int) bool { return rows[i] > 0 || !c.sink.targets[i].emptyFile })
 	return c.eachDestination(ctx, rowless, func(l *ledger, targets []int) error {
+		// A table that was left out must not add to the old files.
+		if v, err := l.inventory(); err != nil || v.phase == loading {
+			return err
+		}
 		for _, i := range targets {
 			if err := c.publishEmpty(l, i); err != nil {
 				return err

@@ -181,19 +181,35 @@ type writeJob struct {
 }
 
 func planWrite(t *testing.T, fsys vfs.FS, options ...string) (connector.Sink, error) {
-	config := connector.SinkConfig{Options: jobfile.MustOptions("")}
+	return planSink(t, file.On("Mem", fsys), false, options...)
+}
+
+func planSink(t *testing.T, on file.Storage, streaming bool, options ...string) (connector.Sink, error) {
+	config := connector.SinkConfig{Options: jobfile.MustOptions(""), Streaming: streaming}
 	for _, text := range options {
 		set := config.Options.Nested(jobfile.MustOptions(text).Value())
 		config.Targets = append(config.Targets, connector.Target{Table: people, Options: set})
 	}
-	return file.On("Mem", fsys).Sink().New(t.Context(), config)
+	return on.Sink().New(t.Context(), config)
 }
 
 func startWrite(t *testing.T, fsys vfs.FS, run string, epoch uint64, options ...string) *writeJob {
 	sink, err := planWrite(t, fsys, options...)
 	require.NoError(t, err)
+	return openSink(t, sink, connector.Attempt{Job: "job-of-" + run, Run: run, Vertex: "sink", Epoch: epoch})
+}
+
+func startStream(t *testing.T, fsys vfs.FS, epoch uint64, options string) *writeJob {
+	sink, err := planSink(t, file.On("Mem", fsys), true, options)
+	require.NoError(t, err)
+	return openSink(t, sink, connector.Attempt{Run: "run", Vertex: "sink", Epoch: epoch})
+}
+
+func openSink(t *testing.T, sink connector.Sink, attempt connector.Attempt) *writeJob {
 	j := &writeJob{t: t, sink: sink}
-	j.attempt.Attempt = connector.Attempt{Run: run, Vertex: "sink", Epoch: epoch, Log: slog.New(slog.DiscardHandler)}
+	j.attempt.Attempt = attempt
+	j.attempt.Log = slog.New(slog.DiscardHandler)
+	var err error
 	j.committer, err = sink.NewCommitter(t.Context(), j.attempt)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, j.committer.Close()) })
@@ -231,7 +247,35 @@ func writeAll(t *testing.T, fsys vfs.FS, run, options string, rows ...string) er
 	if err != nil {
 		return err
 	}
-	return j.committer.Commit(t.Context(), connector.Commit{Checkpoint: 1, Prepared: []connector.Prepared{prepared}})
+	err = j.committer.Commit(t.Context(), connector.Commit{Checkpoint: 1, Prepared: []connector.Prepared{prepared}})
+	if err != nil {
+		return err
+	}
+	return j.replace(0)
+}
+
+func (j *writeJob) replace(targets ...int) error {
+	return j.committer.(connector.Replacer).Replace(j.t.Context(), targets)
+}
+
+// audit is for a run whose last commit to the first target was of that checkpoint.
+func (j *writeJob) audit(checkpoint uint64) error {
+	return j.committer.(connector.Auditor).Audit(j.t.Context(), []connector.Published{{Checkpoint: checkpoint}})
+}
+
+func (j *writeJob) setUp(targets ...int) *writeJob {
+	require.NoError(j.t, j.committer.SetUp(j.t.Context(), targets))
+	return j
+}
+
+// commit adds rows to a target. Its checkpoints follow each other without a gap.
+func (j *writeJob) commit(target int, checkpoint uint64, rows ...string) *writeJob {
+	prepared, err := j.prepare(target, checkpoint, rows...)
+	require.NoError(j.t, err)
+	prepared.Follows = checkpoint - 1
+	commit := connector.Commit{Checkpoint: checkpoint, Prepared: []connector.Prepared{prepared}}
+	require.NoError(j.t, j.committer.Commit(j.t.Context(), commit))
+	return j
 }
 
 // linesOf returns the lines of all files, in no order.

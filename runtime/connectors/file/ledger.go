@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/culvert/culvert/runtime/connector"
+	"github.com/culvert/culvert/runtime/internal/storage"
 	"github.com/culvert/culvert/runtime/vfs"
 )
 
@@ -24,8 +25,10 @@ import (
 // published if the marker has reached its checkpoint, wherever it has been taken since; and otherwise it is lost.
 const stagingDir = ".culvert-staging"
 
+const markerFormat = "v1"
+
 func streamPrefix(attempt connector.Attempt) string {
-	return attempt.Run + "." + attempt.Vertex + ".v1."
+	return attempt.Run + "." + attempt.Vertex + "." + markerFormat + "."
 }
 
 func stagedName(attempt connector.Attempt, token string) string {
@@ -34,14 +37,40 @@ func stagedName(attempt connector.Attempt, token string) string {
 
 type marker struct{ epoch, checkpoint uint64 }
 
+// parseTrace reads what follows the format in a name. Of a staged file it gives the epoch alone.
+func parseTrace(text string) (m marker, isMarker bool) {
+	read, _ := fmt.Sscanf(text, "e%d.c%d", &m.epoch, &m.checkpoint)
+	return m, read == 2
+}
+
 // ledger is one attempt's view of the staging directory of one target.
 type ledger struct {
-	fsys    vfs.FS
-	root    string
-	attempt connector.Attempt
+	fsys     vfs.FS
+	location storage.Location
+	root     string
+	onDisk   bool
+	attempt  connector.Attempt
 	// marker is this attempt's, if owned is set.
 	marker marker
 	owned  bool
+
+	// receipts has those that were read or written, by name, and serial counts the written ones.
+	receipts map[string][]entry
+	serial   int
+	// numbers has the next number of each series, and taken the names that earlier attempts gave out.
+	numbers map[string]int
+	taken   map[string]bool
+	// justPublished has the staged names of the files that the last commit made visible.
+	justPublished map[string]bool
+	audited       bool
+}
+
+func newLedger(fsys vfs.FS, location storage.Location, attempt connector.Attempt) *ledger {
+	return &ledger{
+		fsys: fsys, location: location, root: location.Path, onDisk: location.IsOnDisk(), attempt: attempt,
+		receipts: map[string][]entry{}, numbers: map[string]int{}, taken: map[string]bool{},
+		justPublished: map[string]bool{},
+	}
 }
 
 func (l *ledger) dir() string { return path.Join(l.root, stagingDir) }
@@ -50,28 +79,40 @@ func (l *ledger) markerName(m marker) string {
 	return path.Join(l.dir(), fmt.Sprintf("%se%d.c%d", streamPrefix(l.attempt), m.epoch, m.checkpoint))
 }
 
+func (l *ledger) list() ([]fs.FileInfo, error) {
+	entries, err := l.fsys.List(l.dir())
+	if errors.Is(err, syscall.ENOTDIR) {
+		return nil, connector.Permanent(fmt.Errorf("%s is a file; the path of a sink names a directory", l.root))
+	}
+	return entries, classify(unlessMissing(err))
+}
+
 // survey lists the markers of this sink and run, and its staged files with their epochs. There can be several markers
 // after a crash on a store whose rename is a copy.
 func (l *ledger) survey() (markers []marker, staged map[string]uint64, err error) {
-	entries, err := l.fsys.List(l.dir())
-	if errors.Is(err, syscall.ENOTDIR) {
-		return nil, nil, connector.Permanent(fmt.Errorf("%s is a file; the path of a sink names a directory", l.root))
-	}
+	entries, err := l.list()
 	staged = map[string]uint64{}
 	for _, entry := range entries {
 		rest, ours := strings.CutPrefix(entry.Name(), streamPrefix(l.attempt))
 		if !ours {
 			continue
 		}
-		var m marker
-		switch read, _ := fmt.Sscanf(rest, "e%d.c%d", &m.epoch, &m.checkpoint); read {
-		case 2:
+		if m, isMarker := parseTrace(rest); isMarker {
 			markers = append(markers, m)
-		case 1:
+		} else if m.epoch > 0 {
 			staged[entry.Name()] = m.epoch
 		}
 	}
-	return markers, staged, classify(unlessMissing(err))
+	return markers, staged, err
+}
+
+// touch makes an empty file in the staging directory.
+func (l *ledger) touch(name string) error {
+	file, err := createIn(l.fsys, l.dir(), name)
+	if err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 func latest(markers []marker) (top marker) {
@@ -102,10 +143,7 @@ func (l *ledger) takeOver(create bool) error {
 	}
 	l.marker = marker{l.attempt.Epoch, top.checkpoint}
 	if len(markers) == 0 {
-		file, err := createIn(l.fsys, l.dir(), path.Base(l.markerName(l.marker)))
-		if err == nil {
-			err = file.Close()
-		}
+		err := l.touch(path.Base(l.markerName(l.marker)))
 		l.owned = err == nil
 		return classify(err)
 	}
@@ -164,9 +202,8 @@ func (l *ledger) check(f stagedFile, checkpoint uint64) (published bool, err err
 		if checkpoint <= l.marker.checkpoint {
 			return true, nil
 		}
-		return false, connector.Permanent(fmt.Errorf(
-			"%s, prepared for checkpoint %d, is gone, and the target does not show that it was published",
-			name, checkpoint))
+		return false, l.behind("%s, prepared for checkpoint %d, is gone, and the target does not show that it was "+
+			"published", name, checkpoint)
 	case err == nil && info.Size() != f.Size:
 		return false, connector.Permanent(fmt.Errorf(
 			"%s, prepared for checkpoint %d, has %d bytes instead of %d", name, checkpoint, info.Size(), f.Size))

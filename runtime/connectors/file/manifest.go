@@ -2,6 +2,7 @@ package file
 
 import (
 	"fmt"
+	"path"
 
 	"github.com/culvert/culvert/runtime/connector"
 )
@@ -11,12 +12,17 @@ type manifest struct {
 	Version int      `json:"version"`
 	System  string   `json:"system,omitempty"`
 	Root    fileName `json:"root"`
-	// A published name is Stem, a number, and Suffix. Unique and Single are as in [naming].
-	Stem   string       `json:"stem"`
-	Suffix string       `json:"suffix"`
+	series
+	// Unique is as in [naming].
 	Unique bool         `json:"unique,omitempty"`
-	Single bool         `json:"single,omitempty"`
 	Files  []stagedFile `json:"files"`
+}
+
+// series is the names of published files: Stem, a number, and Suffix. Single is as in [naming].
+type series struct {
+	Stem   string `json:"stem"`
+	Suffix string `json:"suffix"`
+	Single bool   `json:"single,omitempty"`
 }
 
 type stagedFile struct {
@@ -28,18 +34,43 @@ type stagedFile struct {
 	Named bool `json:"named,omitempty"`
 }
 
-func (m manifest) name(number int) string {
-	if m.Single && number == 0 {
-		return m.Stem + m.Suffix
+func (f stagedFile) dir() string {
+	if f.Named {
+		return path.Dir(string(f.Dir))
 	}
-	return fmt.Sprintf("%s_%d%s", m.Stem, number, m.Suffix)
+	return string(f.Dir)
+}
+
+func (s series) name(number int) string {
+	if s.Single && number == 0 {
+		return s.Stem + s.Suffix
+	}
+	return fmt.Sprintf("%s_%d%s", s.Stem, number, s.Suffix)
 }
 
 // delivery is a manifest with its place in the run.
 type delivery struct {
 	manifest
-	target     int
-	checkpoint uint64
+	target              int
+	checkpoint, follows uint64
+}
+
+func (d delivery) entries() []entry {
+	entries, numbers := make([]entry, len(d.Files)), map[string]int{}
+	for i, f := range d.Files {
+		e := entry{stagedFile: f, Checkpoint: d.checkpoint, Follows: d.follows}
+		switch dir := alike(f.dir()); {
+		case f.Named:
+			e.Name = f.Dir
+		case d.Unique:
+			e.Name = fileName(path.Join(f.dir(), d.name(numbers[dir])))
+			numbers[dir]++
+		default:
+			e.Series = &d.series
+		}
+		entries[i] = e
+	}
+	return entries
 }
 
 func deliveries(prepared []connector.Prepared) ([]delivery, error) {
@@ -53,7 +84,7 @@ func deliveries(prepared []connector.Prepared) ([]delivery, error) {
 			return nil, connector.Permanent(
 				fmt.Errorf("prepared files are described in the unknown format %d", m.Version))
 		}
-		all = append(all, delivery{m, p.Target, p.Checkpoint})
+		all = append(all, delivery{m, p.Target, p.Checkpoint, p.Follows})
 	}
 	return all, nil
 }

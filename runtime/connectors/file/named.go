@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"path"
 	"path/filepath"
 	"strings"
 
@@ -77,29 +75,23 @@ func checkName(name string) error {
 	return nil
 }
 
-// publishNamed puts a file under its own name. The same content may be there already, from a crash or an earlier run.
-func (l *ledger) publishNamed(f stagedFile, changed dirtyDirs, published bool) error {
-	staged, final := path.Join(l.dir(), f.Staged), path.Join(l.root, string(f.Dir))
-	if changed[path.Dir(final)] = l.fsys; published {
-		return nil
-	}
-	err := l.fsys.MkdirAll(path.Dir(final))
-	if err == nil {
-		err = l.fsys.Publish(staged, final)
-	}
-	if !errors.Is(err, fs.ErrExist) {
+// dropEqual removes a staged file whose own name is taken. The same content may be there, from a crash or an earlier run.
+func (l *ledger) dropEqual(staged, final string, size int64) error {
+	equal, err := l.areEqual(staged, final)
+	if err != nil {
 		return err
 	}
-	ours, errOurs := l.digest(staged)
-	theirs, errTheirs := l.digest(final)
-	if err := errors.Join(errOurs, errTheirs); err != nil {
-		return err
-	}
-	if !bytes.Equal(ours, theirs) {
+	if !equal {
 		return connector.Permanent(fmt.Errorf("%s exists with other content, and no file is replaced; "+
 			"move it away and run the job again", final))
 	}
-	return l.dropTwin(staged, final, f.Size)
+	return l.dropTwin(staged, final, size)
+}
+
+func (l *ledger) areEqual(one, other string) (bool, error) {
+	a, errA := l.digest(one)
+	b, errB := l.digest(other)
+	return bytes.Equal(a, b), errors.Join(errA, errB)
 }
 
 // digest sums up a file. It returns nothing for a directory.

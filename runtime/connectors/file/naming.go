@@ -49,6 +49,10 @@ func namingOf(options *option.Set, suffix string) naming {
 	return n
 }
 
+func (n naming) series(transaction string) series {
+	return series{Stem: n.stem(transaction), Suffix: n.suffix, Single: n.single}
+}
+
 // stem returns a name up to its number.
 func (n naming) stem(transaction string) string {
 	now := string(n.now.Append(nil, row.InstantOf(time.Now())))

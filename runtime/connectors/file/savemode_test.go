@@ -16,12 +16,12 @@ func TestAttemptThatIsReplacedWhileItEmptiesTheTargetSparesItsSuccessor(t *testi
 	const options = toOut + "data_save_mode = DROP_DATA, partition_by = [name]"
 	for pauseAt, paused := 1, true; paused; pauseAt++ {
 		fsys := disk(t, files{"out/old": "old\n", "out/name=n1/old": "older\n"})
-		zombie, operations := startWrite(t, fsys, "run", 1, options), 0
+		zombie, operations := startStream(t, fsys, 1, options), 0
 		paused = false
 		fsys.SetHook(func(memfs.Op) error {
 			if operations++; operations == pauseAt {
 				paused = true
-				successor := startWrite(t, fsys, "run", 2, options)
+				successor := startStream(t, fsys, 2, options)
 				require.NoError(t, successor.committer.SetUp(t.Context(), []int{0}))
 				require.NoError(t, successor.committer.Commit(t.Context(), successor.stage(1, person(1))))
 			}

@@ -13,7 +13,10 @@ import (
 )
 
 type sink struct {
-	targets []*target
+	targets   []*target
+	streaming bool
+	// nested has, for each destination that holds others, the ways to those.
+	nested map[destination][]string
 }
 
 // target is how the rows of one table are written.
@@ -33,18 +36,45 @@ type target struct {
 	emptyFile    bool
 
 	schemaMode, dataMode string
+	// refreshes is set when the old files stay until the end of the run, and are then replaced.
+	refreshes, verifies bool
+	// place is the location as it was when the job was planned.
+	place connector.Place
+}
+
+func (t *target) erases() bool {
+	return t.schemaMode == recreateSchema || t.dataMode == dropData || t.dataMode == replacePartitions
 }
 
 func (s Storage) newSink(_ context.Context, config connector.SinkConfig) (connector.Sink, error) {
-	k := &sink{}
+	k := &sink{streaming: config.Streaming}
 	for _, upstream := range config.Targets {
 		t := s.newTarget(upstream.Options, upstream.Table)
 		if t.naming.single && config.Streaming {
 			singleFile.Errorf(upstream.Options, "a streaming job has to publish a file at each checkpoint")
 		}
+		if t.dataMode == replacePartitions {
+			t.checkReplacePartitions(upstream.Options, config.Streaming)
+		}
+		t.refreshes, t.verifies = t.erases() && !config.Streaming, verifyFiles.Get(upstream.Options)
+		t.place = t.location.Place()
 		k.targets = append(k.targets, t)
 	}
+	k.findNested()
 	return k, config.Options.Err()
+}
+
+func (t *target) checkReplacePartitions(options *option.Set, streaming bool) {
+	switch {
+	case streaming:
+		dataMode.Errorf(options, "partitions are replaced when the input ends, and a stream has no end").
+			WithFix("run it as a batch job, or use APPEND_DATA")
+	case t.router == nil:
+		dataMode.Errorf(options, "the rows have no partitions").WithFix("set partition_by, or use DROP_DATA")
+	case t.schemaMode == recreateSchema:
+		dataMode.Errorf(options, "it keeps the other partitions, and RECREATE_SCHEMA would erase them").
+			WithFix("remove schema_save_mode")
+	}
 }
 
 func (s Storage) newTarget(options *option.Set, upstream *row.Table) *target {
@@ -88,10 +118,14 @@ func (s Storage) newTarget(options *option.Set, upstream *row.Table) *target {
 func (k *sink) Describe() connector.SinkInfo {
 	info := connector.SinkInfo{
 		Guarantee: connector.ExactlyOnce, Reason: "files are staged, and published at checkpoints",
+		Writes: k.writes(),
 	}
 	for _, t := range k.targets {
 		info.LastCheckpointOnly = info.LastCheckpointOnly || t.naming.single
-		if !t.naming.unique {
+		if t.refreshes && info.Guarantee == connector.ExactlyOnce {
+			info.Reason = "files are staged, and replace the old ones at the end"
+		}
+		if !t.naming.unique && !t.refreshes {
 			info.Guarantee = connector.AtLeastOnce
 			info.Reason = "without ${transactionId} or ${uuid} in its name, " +
 				"a file may be published twice after a power cut"

@@ -17,6 +17,8 @@ const (
 	appendData = "APPEND_DATA"
 	dropData   = "DROP_DATA"
 	refuseData = "ERROR_WHEN_DATA_EXISTS"
+
+	replacePartitions = "REPLACE_PARTITIONS"
 )
 
 var (
@@ -44,15 +46,17 @@ var (
 
 	schemaMode = option.Enum("schema_save_mode", "What to do about the directory before a run.",
 		createSchema, recreateSchema, requireSchema, ignoreSchema).Default(createSchema)
-	dataMode = option.Enum("data_save_mode", "What to do about files in the directory before a run.",
-		appendData, dropData, refuseData).Default(appendData)
+	dataMode = option.Enum("data_save_mode", "What to do about the files that the directory already holds.",
+		appendData, dropData, replacePartitions, refuseData).Default(appendData)
+	verifyFiles = option.Bool("verify_published_files",
+		"Fail a batch run if a file that it has published goes missing before the run ends.").Default(true).Tuning()
 )
 
 func sinkOptions(ofStorage []option.Spec) []option.Spec {
 	return withFormats(slices.Concat(ofStorage, []option.Spec{
 		sinkPath, sinkFormat, sinkColumns, format.Codec, rowsPerFile, singleFile, emptyFile,
 		partitionBy, partitionDir, keepPartition, maxOpenFiles,
-		nameExpression, nameTime, nameExtension, transactional, schemaMode, dataMode,
+		nameExpression, nameTime, nameExtension, transactional, schemaMode, dataMode, verifyFiles,
 		option.IgnoredAt("save_mode", "use data_save_mode", "error", "append"),
 		option.IgnoredAt("archive_compress_codec", "use compress_codec", "none"),
 		option.IgnoredAt("preserve_source_filename", "use file_name_expression", "false"),

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/culvert/culvert/runtime/connector"
+	"github.com/culvert/culvert/runtime/row"
 	"github.com/culvert/culvert/runtime/vfs/memfs"
 )
 
@@ -149,6 +150,7 @@ func TestAddedTableDoesNotEmptyASharedDirectory(t *testing.T) {
 	require.NoError(t, writeAll(t, fsys, "run", drop+"path = out/a", person(1)))
 	j := startWrite(t, fsys, "run", 2, drop+"path = out/a", drop+"path = out/a/", drop+toOut)
 	require.NoError(t, j.committer.SetUp(t.Context(), []int{1, 2}))
+	require.NoError(t, j.replace(0, 1, 2))
 	assert.Equal(t, []string{"1,n1"}, consume(t, fsys))
 }
 
@@ -169,10 +171,40 @@ func TestSinkMistakes(t *testing.T) {
 		`partition_by = [name], partition_dir_expression = "../${v0}"`: "cannot name a directory",
 		`partition_by = [name], partition_dir_expression = "${v1}"`:    "${v1} is not known",
 		`partition_by = [name], partition_dir_expression = "x"`:        "written nowhere",
+		"data_save_mode = REPLACE_PARTITIONS":                          "set partition_by",
+		byPartition + "schema_save_mode = RECREATE_SCHEMA":             "would erase them",
 		"partition_by = [name, id]":                                    "no column is left",
 		"sink_columns = [age]":                                         `there is no column "age"`,
 	} {
 		_, err := planWrite(t, memfs.New(), toOut+options)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestARowThatDeletesIsRefused(t *testing.T) {
+	j := startWrite(t, memfs.New(), "run", 1, toOut)
+	session, err := j.sink.NewSession(t.Context(), j.attempt, 0)
+	require.NoError(t, err)
+	writer, err := session.NewWriter(t.Context(), 0)
+	require.NoError(t, err)
+	batch := batchOf(t, people, person(1), person(1))
+	batch.Kinds = []row.Kind{row.Insert, row.UpdateAfter}
+	require.NoError(t, writer.Write(t.Context(), batch))
+	for _, batch.Kinds[1] = range []row.Kind{row.Delete, row.UpdateBefore} {
+		err := writer.Write(t.Context(), batch)
+		assert.ErrorContains(t, err, "RowKindExtractor")
+		assert.ErrorIs(t, err, connector.ErrPermanent)
+		assert.NotErrorAs(t, err, new(connector.RejectedRows))
+	}
+}
+
+func TestASinkSaysWhatItWrites(t *testing.T) {
+	sink, err := planWrite(t, memfs.New(), "path = a/../out/\n"+byPartition+fixedName, `path = "file:///b"`)
+	require.NoError(t, err)
+	writes := sink.Describe().Writes
+	assert.Equal(t, []string{"out"}, writes[0].Path)
+	assert.Equal(t, []string{"out", "name=0", "f_0.csv"}, writes[0].Example.Path)
+	assert.True(t, writes[0].Erases)
+	assert.Equal(t, []string{"b"}, writes[1].Path)
+	assert.False(t, writes[1].Erases)
 }

@@ -72,14 +72,19 @@ type stagingFile struct {
 	lastWrite  int
 }
 
+func newToken() string { return strings.ToLower(rand.Text()[:8]) }
+
 func newWriter(fsys vfs.FS, t *target, attempt connector.Attempt, queue int) *writer {
 	return &writer{
-		fsys: fsys, target: t, attempt: attempt, queue: queue, token: strings.ToLower(rand.Text()[:8]),
+		fsys: fsys, target: t, attempt: attempt, queue: queue, token: newToken(),
 		open: map[string]*stagingFile{}, groups: map[string]*[]int{},
 	}
 }
 
 func (w *writer) Write(_ context.Context, batch *row.Batch) error {
+	if err := checkKinds(batch); err != nil {
+		return err
+	}
 	t := w.target
 	view := batch.View(t.table, pick(batch.Columns, t.columns))
 	defer view.Release()
@@ -271,7 +276,7 @@ func (w *writer) prepare(transaction string) (m manifest, err error) {
 	t := w.target
 	m = manifest{
 		Version: stateVersion, System: t.location.System, Root: fileName(t.location.Path), Files: w.closed,
-		Stem: t.naming.stem(transaction), Suffix: t.naming.suffix, Unique: t.naming.unique, Single: t.naming.single,
+		series: t.naming.series(transaction), Unique: t.naming.unique,
 	}
 	if len(m.name(len(m.Files))) > maxNameBytes {
 		return m, connector.Permanent(fmt.Errorf("file_name_expression: %q has over %d bytes", m.name(0), maxNameBytes))

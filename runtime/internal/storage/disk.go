@@ -11,7 +11,12 @@ import (
 // mostLinks ends a loop of symbolic links.
 const mostLinks = 255
 
-func onDisk(name string) (system, canonical string) { return "file://", Resolve(name) }
+const diskSystem = "file://"
+
+func onDisk(name string) (system, canonical string) { return diskSystem, Resolve(name) }
+
+// IsOnDisk reports whether the location is on the local disk, where the functions of package os reach it too.
+func (l Location) IsOnDisk() bool { return l.Place().System == diskSystem }
 
 // Resolve returns the absolute name on the local disk that a name leads to, or will lead to once it is made.
 func Resolve(name string) string {
