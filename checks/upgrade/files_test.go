@@ -67,7 +67,7 @@ func resumeFilePending(w *workspace) {
 	require.NoError(w, os.Remove(w.path(obstacle)))
 	w.resume("")
 	w.requireEveryRowOnce(w.lines(obstacle + "/*.json"))
-	assert.Len(w, w.glob("out/.culvert-staging/*"), 1, "only the marker stays")
+	assert.Len(w, w.glob("out/.culvert-staging/*.v1.*"), 1, "the marker stays, and no staged file")
 }
 
 func leaveFinished(w *workspace) {

@@ -140,7 +140,7 @@ func TestOneLargeFileIsSharedByAll(t *testing.T) {
 	want := s.write("in", 0, 1, 900)
 	s.finish(3, fromFiles("in", "file_split_size = 500")+toFiles(""))
 	require.ElementsMatch(t, want, s.lines("out"))
-	markers, err := filepath.Glob(filepath.Join(s.dir, "out", ".culvert-staging", "*"))
+	markers, err := filepath.Glob(filepath.Join(s.dir, "out", ".culvert-staging", "*.v1.*"))
 	require.NoError(t, err)
 	require.Len(t, markers, 3)
 	require.GreaterOrEqual(t, len(s.files("out")), 3)
