@@ -1,6 +1,7 @@
 package row
 
 import (
+	"math/big"
 	"slices"
 	"strings"
 )
@@ -49,6 +50,18 @@ type Column struct {
 	Declared string
 	// AutoIncrement is set when the source fills the column from a sequence.
 	AutoIncrement bool
+	// Sequence says how an AutoIncrement column counts, or is nil if it only follows its greatest value.
+	Sequence *Sequence
+	// OnUpdate is what the source sets the column to when its row changes, in the words of the table's Catalog.
+	OnUpdate string
+}
+
+// Sequence describes a counter as it stood when the job was planned.
+type Sequence struct {
+	// Next is the next value, or nil if the user may not read it. It is past Min or Max when all have been used.
+	Next                       *big.Int
+	Start, Increment, Min, Max int64
+	Cycles                     bool
 }
 
 // Key is a primary key. A table without one has no Columns here.

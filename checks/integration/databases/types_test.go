@@ -241,7 +241,7 @@ func TestAValueThatCannotBeCarriedNamesItsTableAndColumn(t *testing.T) {
 		"long for PostgreSQL":    {postgres, postgres, of("text", "'abc'"), "varchar(2)", "too long"},
 		"long for MariaDB":       {postgres, mariadb, of("text", "'abc'"), "varchar(2)", "too long"},
 		"larger than a packet":   {postgres, mariadb, huge, "longtext", "max_allowed_packet"},
-		"text that is no number": {postgres, postgres, of("text", "'12x'"), "int", "invalid input"},
+		"text that is no number": {postgres, postgres, of("text", "'12x'"), "int", "not a number"},
 		"a zero byte":            {mariadb, postgres, of("text", `'a\0'`), "text", "zero byte"},
 		"a zero date":            {mariadb, postgres, of("date", "'0000-00-00'"), "date", "zeroDateTimeBehavior"},
 		"a long duration":        {mariadb, postgres, of("time", "'100:00:00'"), "time", "100:00:00"},

@@ -24,6 +24,8 @@ type binding struct {
 type field struct {
 	column int
 	encode dialect.Encoder
+	// refusesNull is set where the database would put a value of its own in the place of a null.
+	refusesNull bool
 }
 
 // change is the way in which the new version of a row reaches a table.
@@ -76,7 +78,7 @@ func (t *target) bindTable(ctx context.Context, conn dialect.Conn, log *slog.Log
 		case relation.Columns[j].Computed && slices.Contains(t.keys, i):
 			return nil, refusef("the key %q is a generated column; choose another with primary_keys", column.Name)
 		case !relation.Columns[j].Computed:
-			columns, targets = append(columns, i), append(targets, relation.Columns[j])
+			columns, targets = append(columns, i), append(targets, relation.Columns[j].Fed(t.upstream, column, t.rounds))
 			b.load.Columns = append(b.load.Columns, relation.Columns[j].Name)
 		}
 	}
@@ -115,7 +117,7 @@ func (b *binding) bindFields(
 		return err
 	}
 	for i, column := range columns {
-		b.fields = append(b.fields, field{column, encoders[i]})
+		b.fields = append(b.fields, field{column, encoders[i], targets != nil && targets[i].ReplacesNull})
 	}
 	b.keyFields = dialect.Pick(b.fields, b.load.Keys)
 	if packer, ok := conn.(dialect.Packer); ok && b.load.Codes != nil {

@@ -18,6 +18,7 @@ const packedRows = 8
 
 var (
 	errTooLarge   = errors.New("the row is larger than 1 GiB")
+	errNull       = errors.New("the column cannot hold a null; to have the database fill it, leave it out of the rows")
 	errHalfUpdate = errors.New("the other half of this update was rejected")
 )
 
@@ -179,6 +180,9 @@ func (e *encoder) appendBlock(operation dialect.Operation, fields []field, batch
 func appendRow(dst []byte, fields []field, batch *row.Batch, i int) (_ []byte, err error) {
 	dst = binary.BigEndian.AppendUint16(dst, uint16(len(fields)))
 	for _, f := range fields {
+		if f.refusesNull && batch.Columns[f.column].IsNull(i) {
+			return dst, badRow(batch, i, batch.Table.Columns[f.column].Name, errNull)
+		}
 		if dst, err = dialect.AppendField(dst, f.encode, &batch.Columns[f.column], i); err != nil {
 			return dst, badRow(batch, i, batch.Table.Columns[f.column].Name, err)
 		}

@@ -53,6 +53,7 @@ func newSink(ctx context.Context, config connector.SinkConfig) (connector.Sink, 
 	if len(s.targets) == 0 {
 		return nil, connector.Permanent(errors.New("there is no table to write"))
 	}
+	s.refuseCutNames()
 	if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.err == nil }) {
 		return nil, options.Errorf("", "table %s: %w", s.targets[0].upstream.ID, s.targets[0].err)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/culvert/culvert/runtime/connector/option"
+	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/dialect"
 )
 
 type schemaMode string
@@ -75,6 +76,12 @@ var (
 	tableOptions = option.StringMap("table_options",
 		"For a new table: engine, charset and collate in MySQL; fillfactor and tablespace in PostgreSQL.")
 
+	roundSeconds = option.Bool(dialect.RoundOption,
+		"Whether a time with more digits of a second than its column keeps is rounded. Otherwise it is a bad row.")
+	// It is tuning so that a run which failed for a sequence can finish without.
+	advanceSequences = option.Bool("advance_sequences",
+		"Whether the table's sequences go on, after the run, where those of the source do.").Default(true).Tuning()
+
 	exactlyOnce = option.Bool("is_exactly_once",
 		"Whether rows are committed with checkpoints. By default they are, unless the job sets sink.flush.interval.")
 	stagingLimit = option.Int64("staging_limit_mb", "The MiB of staged rows at which a checkpoint is taken early.").
@@ -94,6 +101,7 @@ func sinkOptions() []option.Spec {
 	specs := slices.Concat(connectionOptions(), []option.Spec{
 		statementOption, generateSQL, databaseOption, schemaOption, tableOption, tablePrefix, tableSuffix, caseOption,
 		primaryKeys, keysByTable, enableUpsert, schemaSaveMode, dataSaveMode, customSQL, createIndex, tableOptions,
+		roundSeconds, advanceSequences,
 		exactlyOnce, stagingLimit, commitAttempts, batchSize, batchInterval, maxRetries,
 	})
 	for _, name := range []string{

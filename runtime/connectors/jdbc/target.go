@@ -45,6 +45,8 @@ type target struct {
 	customSQL    string
 	indexed      bool
 	tableOptions map[string]string
+	// rounds and advances are round_fractional_seconds and advance_sequences.
+	rounds, advances bool
 
 	// statement, if set, is run for each row with the columns in parameters.
 	statement  string
@@ -96,6 +98,7 @@ func newTarget(given connector.Target) *target {
 	}
 	t.readName(options)
 	t.upsert, t.indexed = enableUpsert.Get(options), createIndex.Get(options)
+	t.rounds, t.advances = roundSeconds.Get(options), advanceSequences.Get(options)
 	t.schemaMode, t.dataMode = schemaSaveMode.Get(options), dataSaveMode.Get(options)
 	if t.customSQL = customSQL.Get(options); t.dataMode == processData && t.customSQL == "" {
 		dataSaveMode.Errorf(options, "%s needs custom_sql", processData)
@@ -219,13 +222,8 @@ func (t *target) note() string {
 			omitted = append(omitted, "foreign key "+constraint.Name)
 		}
 	}
-	for i, column := range t.upstream.Columns {
-		switch d := t.database.dialect; {
-		case column.AutoIncrement && !d.Counts(t.definition, t.definition.Columns[i]):
-			omitted = append(omitted, "the sequence of column "+column.Name)
-		case column.Default != nil && !column.AutoIncrement && !d.Repeats(t.upstream, column):
-			omitted = append(omitted, "the default of column "+column.Name)
-		}
+	for i := range t.upstream.Columns {
+		omitted = append(omitted, t.omittedOf(i)...)
 	}
 	if len(omitted) == 0 {
 		return ""

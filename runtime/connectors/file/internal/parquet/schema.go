@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -15,6 +16,10 @@ import (
 
 // noID is the field id of a node that has none.
 const noID = -1
+
+// A decimal that declares no precision is stored with these. 38 digits are the most that Spark, Trino and DuckDB read
+// as a decimal.
+const usualPrecision, usualScale = 38, 18
 
 // leaf is one of the columns that are stored: a whole column of the table, or an innermost part of one.
 type leaf struct {
@@ -67,7 +72,7 @@ func (l *layout) node(name string, t row.Type, path []int, repetition parquet.Re
 	case t.ID == row.Row:
 		return schema.NewGroupNode(name, repetition, children, noID)
 	case t.ID == row.Decimal && t.Precision == 0:
-		return nil, errors.New("a decimal in Parquet needs a precision; cast the column, as to decimal(38, 10)")
+		t = row.DecimalOf(usualPrecision, usualScale)
 	}
 	physical, logical := l.primitive(t)
 	if l.fixed[path[0]] {
@@ -141,6 +146,10 @@ func (l *layout) vet(v *row.Vector, from, to int) (err error) {
 		return nil
 	}
 	switch v.Type.ID {
+	case row.Decimal:
+		if v.Type.Precision == 0 {
+			return vetDecimals(v.Bytes[from:to])
+		}
 	case row.Date:
 		if slices.ContainsFunc(v.Ints[from:to], func(days int64) bool { return int64(int32(days)) != days }) {
 			return errors.New("the year is out of Parquet's range")
@@ -164,6 +173,28 @@ func (l *layout) vet(v *row.Vector, from, to int) (err error) {
 		err = l.vet(&v.Children[c], from, to)
 	}
 	return err
+}
+
+func vetDecimals(values [][]byte) error {
+	for _, text := range values {
+		whole, fraction, _ := bytes.Cut(bytes.TrimPrefix(text, []byte("-")), []byte("."))
+		if len(whole) > usualPrecision-usualScale || len(bytes.TrimRight(fraction, "0")) > usualScale {
+			return fmt.Errorf("%.80s does not fit %s, as which a decimal without a precision is stored; "+
+				"cast the column to a decimal that holds it", text, row.DecimalOf(usualPrecision, usualScale))
+		}
+	}
+	return nil
+}
+
+// appendUsualScale appends a decimal that has been vetted, with usualScale digits after the point.
+func appendUsualScale(dst, text []byte) []byte {
+	whole, fraction, _ := bytes.Cut(text, []byte("."))
+	fraction = fraction[:min(len(fraction), usualScale)]
+	dst = append(append(append(dst, whole...), '.'), fraction...)
+	for range usualScale - len(fraction) {
+		dst = append(dst, '0')
+	}
+	return dst
 }
 
 func (l *layout) vetInstants(values []row.Instant) error {

@@ -140,7 +140,12 @@ func (s *shredder) write(column file.ColumnChunkWriter, l leaf, v *row.Vector) (
 		s.fixed, s.digits = resize(s.fixed, n), resize(s.digits, n*l.size)
 		for at, i := range s.present {
 			s.fixed[at] = s.digits[at*l.size : (at+1)*l.size]
-			if !packDecimal(s.fixed[at], v.Bytes[i]) {
+			text := v.Bytes[i]
+			if v.Type.Precision == 0 {
+				var buffer [usualPrecision + len("-.")]byte
+				text = appendUsualScale(buffer[:0], text)
+			}
+			if !packDecimal(s.fixed[at], text) {
 				return fmt.Errorf("%q is not a %s", v.Bytes[i], v.Type)
 			}
 		}

@@ -32,6 +32,9 @@ type Conn interface {
 
 	// Create makes a table with its keys and indexes.
 	Create(ctx context.Context, name Name, table *row.Table, options map[string]string) error
+	// Advance moves the sequence of an AutoIncrement column past the column's values and, unless from is nil, to where
+	// that stands. It never moves one back.
+	Advance(ctx context.Context, name Name, column string, from *row.Sequence) error
 	// Bind completes load, and returns an encoder from each of types. For a table, targets holds the column that each
 	// type goes to; for a statement it is nil.
 	Bind(ctx context.Context, load *Load, types []row.Type, targets []Column) ([]Encoder, error)
@@ -72,12 +75,6 @@ type Deferrer interface {
 type Packer interface {
 	// ColumnEncoder takes the encoder that [Conn.Bind] returned for the column.
 	ColumnEncoder(from row.Type, to Column, encode Encoder) ColumnEncoder
-}
-
-// Sequencer is a [Conn] whose sequences do not follow the values that are inserted.
-type Sequencer interface {
-	// Advance moves the sequence of a column, if it has one, past the column's values.
-	Advance(ctx context.Context, name Name, column string) error
 }
 
 // Pager is a [Conn] that addresses rows by page.

@@ -37,6 +37,8 @@ type Dialect struct {
 
 	// QuoteMark encloses a name.
 	QuoteMark string
+	// NameBytes, if set, is the length to which the database cuts a name without complaint.
+	NameBytes int
 	// Numbered is set when placeholders are written $1 and not ?.
 	Numbered bool
 	// Schemas is set when a database is divided into schemas. Otherwise a [Name] holds the database in their place.
@@ -103,6 +105,14 @@ func (n Name) String() string { return n.Schema + "." + n.Table }
 
 // Quote returns a name as SQL.
 func (d *Dialect) Quote(name string) string { return Enclose(name, d.QuoteMark) }
+
+// CutName returns as much of a name as the database keeps.
+func (d *Dialect) CutName(name string) string {
+	if d.NameBytes == 0 || len(name) <= d.NameBytes {
+		return name
+	}
+	return strings.ToValidUTF8(name[:d.NameBytes], "")
+}
 
 // Enclose puts text between two marks, and doubles those within it.
 func Enclose(text, mark string) string {

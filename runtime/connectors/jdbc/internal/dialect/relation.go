@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"math/big"
 	"slices"
 	"strings"
 
@@ -35,6 +36,14 @@ type Column struct {
 	CastTo string
 	// Prefix is an operator to put before the column when it is selected.
 	Prefix string
+	// Padded is set for a CHAR, which does not tell spaces at the end of a value from its own.
+	Padded bool
+	// ReplacesNull is set when the database would put a value of its own in the place of a null.
+	ReplacesNull bool
+	// Element describes the elements of one of the database's own arrays.
+	Element *Column
+	// Intake is set for a column that is written to. See [Column.Fed].
+	Intake Intake
 }
 
 // Index returns the position of the column with this name or else, as databases commonly fold case, of the only one
@@ -159,4 +168,12 @@ func FractionDigits(column row.Column) int {
 		return 6
 	}
 	return min(*column.Scale, 6)
+}
+
+// RisingNext returns the next value of a sequence if a plain counter can take that over, or else nil.
+func RisingNext(s *row.Sequence) *big.Int {
+	if s == nil || s.Next == nil || s.Increment < 0 || s.Next.Cmp(big.NewInt(1)) <= 0 {
+		return nil
+	}
+	return s.Next
 }

@@ -65,6 +65,9 @@ func (c *conn) Describe(ctx context.Context, name dialect.Name) (*dialect.Relati
 	}
 	for _, facts := range ask(columnQuery) {
 		c.addColumn(relation, facts)
+		if column := &relation.Columns[len(relation.Columns)-1]; column.AutoIncrement && err == nil {
+			err = c.addSequence(ctx, name, column, facts[9])
+		}
 	}
 	var parts []dialect.IndexPart
 	for _, r := range ask(indexQuery) {
@@ -88,6 +91,9 @@ func (c *conn) Describe(ctx context.Context, name dialect.Name) (*dialect.Relati
 			}
 		}
 	}
+	if err == nil {
+		err = c.restore(ctx, name, relation)
+	}
 	return relation, err
 }
 
@@ -102,37 +108,30 @@ func (c *conn) addColumn(relation *dialect.Relation, facts []string) {
 	case declared == "bit(1)":
 		column.Type.ID = row.Boolean
 	case family == "char" || family == "varchar":
-		column.Length = dialect.Number(facts[4])
+		column.Length, column.Padded = dialect.Number(facts[4]), family == "char"
 	}
 	column.Name, column.Declared, column.NotNull, column.Comment = facts[0], declared, facts[3] == "NO", facts[11]
 	if collation := facts[7]; collation != "" {
 		column.Declared += collateMark + collation
 	}
 	column.AutoIncrement, column.Computed = strings.Contains(extra, "auto_increment"), facts[12] != ""
-	if column.Computed {
+	// For a null, either server takes the next number, and some take the present time.
+	column.ReplacesNull = column.AutoIncrement || column.NotNull && family == "timestamp"
+	if update := onUpdate.FindStringSubmatch(extra); update != nil {
+		column.OnUpdate = update[1]
+	}
+	switch listed := facts[9]; {
+	case column.Computed:
 		relation.Omitted = append(relation.Omitted, "the expression of column "+column.Name)
-	} else if facts[8] == "1" {
-		column.Default = c.defaultClause(facts[9], extra, family)
+	case facts[8] != "1" || c.maria && listed == "NULL":
+	case c.maria && sequenceCall.MatchString(listed) && column.Type.ID.IsNumeric():
+		column.AutoIncrement = true
+	case c.maria && strings.Contains(quotedText.ReplaceAllString(listed, ""), "nextval("):
+		relation.Omitted = append(relation.Omitted, "the default of column "+column.Name)
+	default:
+		column.Default = new(c.defaultClause(column.Column, listed, extra))
 	}
 	relation.Columns = append(relation.Columns, column)
-}
-
-// defaultClause returns what follows DEFAULT. MariaDB lists that, whereas MySQL lists a literal's value.
-func (c *conn) defaultClause(listed, extra, family string) *string {
-	clause := listed
-	switch {
-	case c.maria && (listed == "NULL" || strings.HasPrefix(listed, "nextval(")):
-		return nil
-	case c.maria || family == "bit" || strings.HasPrefix(listed, "CURRENT_TIMESTAMP"):
-	case strings.Contains(extra, "default_generated"):
-		clause = "(" + strings.ReplaceAll(listed, `\'`, `'`) + ")"
-	default:
-		clause = c.literal(listed)
-	}
-	if _, update, found := strings.Cut(extra, "on update "); found {
-		clause += " ON UPDATE " + strings.TrimSuffix(strings.Fields(update)[0], ",")
-	}
-	return &clause
 }
 
 var families = map[string]row.TypeID{
@@ -219,10 +218,8 @@ func (c *conn) Obstacle(ctx context.Context, marker dialect.Name, create string,
 	if errorNumber(err) == errNoTable {
 		err = c.Try(ctx, create)
 	}
-	switch errorNumber(err) {
-	case errDatabaseDenied, errTableDenied, errColumnDenied:
+	if isDenial(err) {
 		return "the user may not create or update the marker table " + marker.String(), nil
-	default:
-		return "", err
 	}
+	return "", err
 }

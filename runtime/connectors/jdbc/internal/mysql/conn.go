@@ -34,13 +34,17 @@ const maxTagged = 16
 
 type conn struct {
 	sqldriver.Conn
-	database           string
-	maria, backslashes bool
-	maxPacket          int
-	lockWait           string
-	impatient          bool
+	database  string
+	maria     bool
+	maxPacket int
+	lockWait  string
+	impatient bool
 	// narrow reads TINYINT(1) as a boolean, and zeroIsNull reads the date 0000-00-00 as a null.
 	narrow, zeroIsNull bool
+	// mode is the sql_mode of the session.
+	mode string
+	// repertoires holds the characters of each character set that has been asked about.
+	repertoires map[string][]bool
 }
 
 func connect(ctx context.Context, endpoint dialect.Endpoint) (dialect.Conn, error) {
@@ -87,9 +91,9 @@ func (c *conn) start(ctx context.Context) error {
 		return err
 	}
 	facts := rows[0]
-	c.maria, c.backslashes = strings.Contains(facts[0], "MariaDB"), !strings.Contains(facts[1], "NO_BACKSLASH_ESCAPES")
+	c.maria, c.mode = strings.Contains(facts[0], "MariaDB"), facts[1]
 	c.maxPacket, c.lockWait = int(dialect.Number(facts[2])), strconv.FormatInt(dialect.Number(facts[3]), 10)
-	return nil
+	return c.dropLossyModes(ctx)
 }
 
 func createDatabase(ctx context.Context, endpoint dialect.Endpoint, _ string) error {

@@ -22,29 +22,65 @@ const (
 type design struct {
 	*conn
 	table *row.Table
-	// keepCollations is cleared for a server that lacks those of the source.
-	keepCollations bool
-	lengthLeft     int64
+	// known says which collations the server has, of those that the table could use.
+	known      map[string]bool
+	lengthLeft int64
 	// long holds the columns of which an index can hold only the start.
 	long map[string]bool
 }
 
+// exactCollations take "a", "A" and "a " for three keys. Each server has one. The defaults would merge rows that the
+// source keeps apart.
+var exactCollations = []string{"utf8mb4_nopad_bin", "utf8mb4_0900_bin"}
+
+// mariaTypes holds what stands in MySQL for the types that only MariaDB has.
+var mariaTypes = map[string]string{"uuid": "char(36)", "inet4": "varchar(15)", "inet6": "varchar(45)"}
+
 func (c *conn) Create(ctx context.Context, name dialect.Name, table *row.Table, options map[string]string) error {
-	_, err := c.Exec(ctx, c.createStatement(name, table, options, true))
-	if errorNumber(err) == errUnknownCollation {
-		_, err = c.Exec(ctx, c.createStatement(name, table, options, false))
+	known, err := c.knownCollations(ctx, table)
+	if err != nil {
+		return err
+	}
+	// The server's own modes could read the source's declarations otherwise, or refuse a default of 0000-00-00.
+	if err := c.setMode(ctx, "STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION"); err != nil {
+		return err
+	}
+	_, err = c.Exec(ctx, c.createStatement(name, table, options, known))
+	if err := c.setMode(ctx, c.mode); err != nil {
+		return err
 	}
 	if errorNumber(err) != 0 && classify(err) == dialect.Outage {
 		// What the server finds wrong with a definition mostly comes without a telling state.
-		if _, alive := c.Exec(ctx, "DO 0"); alive == nil {
-			return dialect.Errorf(dialect.Refusal, "%w", err)
-		}
+		return dialect.Errorf(dialect.Refusal, "%w", err)
 	}
 	return err
 }
 
-func (c *conn) createStatement(name dialect.Name, table *row.Table, options map[string]string, keep bool) string {
-	d := design{conn: c, table: table, keepCollations: keep, lengthLeft: maxRowLength, long: map[string]bool{}}
+func (c *conn) knownCollations(ctx context.Context, table *row.Table) (map[string]bool, error) {
+	names := slices.Clone(exactCollations)
+	for _, column := range table.Columns {
+		if collation := collationOf(column); collation != "" && syntax.Repeats(table, column) {
+			names = append(names, collation)
+		}
+	}
+	slices.Sort(names)
+	known := map[string]bool{}
+	for _, name := range slices.Compact(names) {
+		// The catalog does not list every name by which MariaDB knows a collation.
+		_, err := c.Exec(ctx,
+			"DO CONVERT('' USING "+syntax.Quote(characterSetOf(name))+") COLLATE "+syntax.Quote(name))
+		if err != nil && errorNumber(err) == 0 {
+			return nil, err
+		}
+		known[name] = err == nil
+	}
+	return known, nil
+}
+
+func (c *conn) createStatement(
+	name dialect.Name, table *row.Table, options map[string]string, known map[string]bool,
+) string {
+	d := design{conn: c, table: table, known: known, lengthLeft: maxRowLength, long: map[string]bool{}}
 	var parts []string
 	for _, column := range table.Columns {
 		parts = append(parts, syntax.Quote(column.Name)+" "+d.declare(column))
@@ -57,12 +93,9 @@ func (c *conn) createStatement(name dialect.Name, table *row.Table, options map[
 	}
 	sql := "CREATE TABLE " + syntax.Table(name) + " (" + strings.Join(parts, ", ") + ")"
 
-	// The default collations take "a", "A" and "a " for one key, and would merge rows that the source keeps apart.
-	clauses := map[string]string{"engine": "InnoDB", "collate": "utf8mb4_0900_bin"}
-	if c.maria {
-		clauses["collate"] = "utf8mb4_nopad_bin"
-	} else if !keep {
-		clauses["collate"] = "utf8mb4_bin"
+	clauses := map[string]string{"engine": "InnoDB", "collate": "utf8mb4_bin"}
+	if i := slices.IndexFunc(exactCollations, func(name string) bool { return known[name] }); i >= 0 {
+		clauses["collate"] = exactCollations[i]
 	}
 	if options["charset"] != "" {
 		delete(clauses, "collate")
@@ -75,22 +108,23 @@ func (c *conn) createStatement(name dialect.Name, table *row.Table, options map[
 			sql += " " + strings.ToUpper(key) + " = " + syntax.Quote(value)
 		}
 	}
-	return sql + " COMMENT = " + c.literal(table.Comment)
-}
-
-func (c *conn) literal(text string) string {
-	if c.backslashes {
-		text = strings.ReplaceAll(text, `\`, `\\`)
+	for _, column := range table.Columns {
+		if next := dialect.RisingNext(column.Sequence); next != nil && counts(table, column) {
+			sql += " AUTO_INCREMENT = " + next.String()
+		}
 	}
-	return dialect.Enclose(text, "'")
+	return sql + " COMMENT = " + literal(table.Comment)
 }
 
 func (d *design) declare(column row.Column) string {
 	sql, repeats := column.Declared, syntax.Repeats(d.table, column)
-	if !repeats {
+	switch collation := collationOf(column); {
+	case !repeats:
 		sql = d.typeName(column)
-	} else if i := strings.LastIndex(sql, collateMark); i >= 0 && !d.keepCollations {
-		sql = sql[:i]
+	case !d.maria && mariaTypes[sql] != "":
+		sql = mariaTypes[sql]
+	case collation != "" && !d.known[collation]:
+		sql = strings.TrimSuffix(sql, collateMark+collation) // The table's takes its place.
 	}
 	if column.NotNull || slices.Contains(d.table.PrimaryKey.Columns, column.Name) {
 		sql += " NOT NULL"
@@ -98,13 +132,20 @@ func (d *design) declare(column row.Column) string {
 		sql += " NULL"
 	}
 	if repeats && column.Default != nil {
-		sql += " DEFAULT " + *column.Default
+		clause := *column.Default
+		if d.maria {
+			clause = withoutIntroducers(clause)
+		}
+		sql += " DEFAULT " + clause
+	}
+	if repeats && column.OnUpdate != "" {
+		sql += " ON UPDATE " + column.OnUpdate
 	}
 	if counts(d.table, column) {
 		sql += " AUTO_INCREMENT"
 	}
 	if column.Comment != "" {
-		sql += " COMMENT " + d.literal(column.Comment)
+		sql += " COMMENT " + literal(column.Comment)
 	}
 	return sql
 }
@@ -181,10 +222,10 @@ func (d *design) typeName(column row.Column) string {
 	case row.TinyInt, row.SmallInt, row.Int, row.BigInt, row.Float, row.Double, row.Date:
 		return t.ID.String()
 	case row.Decimal:
-		if t.Precision == 0 || t.Precision > maxPrecision || t.Scale > maxScale {
-			t = row.DecimalOf(maxPrecision, maxScale)
+		if t.Precision == 0 {
+			return row.DecimalOf(maxPrecision, maxScale).String()
 		}
-		return t.String()
+		return row.DecimalOf(min(t.Precision, maxPrecision), min(t.Scale, maxScale)).String()
 	case row.Time:
 		return fmt.Sprintf("time(%d)", dialect.FractionDigits(column))
 	case row.Timestamp, row.TimestampTZ:

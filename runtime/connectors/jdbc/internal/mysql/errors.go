@@ -15,24 +15,32 @@ const (
 	errNoDatabase             = 1049
 	errDuplicateEntry         = 1062
 	errNoSuchThread           = 1094
+	errRowTooLarge            = 1118
 	errTableDenied            = 1142
 	errColumnDenied           = 1143
 	errNoTable                = 1146
+	errUnknownVariable        = 1193
 	errTooManyUserConnections = 1203
 	errLockWaitTimeout        = 1205
 	errWrongArguments         = 1210
 	errDeadlock               = 1213
 	errUserLimitReached       = 1226
 	errTruncated              = 1265
+	errCollationsClash        = 1267
 	errUnknownCollation       = 1273
 	errNotUpdatable           = 1288
+	errInvalidText            = 1300
 	errInvalidView            = 1356
 	errNoDefault              = 1364
 	errWrongValue             = 1366
 	errNotInsertable          = 1471
 	errNoPartition            = 1526
 	errSignal                 = 1644
+	errOtherPartition         = 1748
+	errOtherSRID              = 3643
 	errCheckViolated          = 3819
+	errUnconvertible          = 3854
+	errUnconvertibleValue     = 3988
 )
 
 func errorNumber(err error) uint16 {
@@ -40,6 +48,11 @@ func errorNumber(err error) uint16 {
 		return server.Number
 	}
 	return 0
+}
+
+func isDenial(err error) bool {
+	number := errorNumber(err)
+	return number == errDatabaseDenied || number == errTableDenied || number == errColumnDenied
 }
 
 // classify goes by SQLSTATE, after the errors whose state says too little or misleads.
@@ -60,7 +73,8 @@ func classify(err error) dialect.Class {
 		return dialect.Contention
 	case errDuplicateEntry:
 		return dialect.Duplicate
-	case errTruncated, errWrongValue, errNoPartition, errSignal, errCheckViolated:
+	case errTruncated, errWrongValue, errNoPartition, errSignal, errCheckViolated, errRowTooLarge,
+		errCollationsClash, errInvalidText, errOtherPartition, errOtherSRID, errUnconvertible, errUnconvertibleValue:
 		return dialect.Misfit
 	case errUnknownCollation, errNoDefault, errWrongArguments, errNotUpdatable, errNotInsertable, errInvalidView:
 		return dialect.Refusal

@@ -3,20 +3,39 @@ package mysql
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
+	"slices"
+	"strings"
 
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/dialect"
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/sqldriver"
+	"github.com/culvert/culvert/runtime/internal/format/scalar"
 	"github.com/culvert/culvert/runtime/row"
 )
 
-var (
-	errNotFinite = errors.New("MySQL cannot store NaN or an infinity")
-	errZeroDate  = errors.New(
-		"0000-00-00 is not a date; to read it as a null, add zeroDateTimeBehavior=convertToNull to url")
-)
+var errZeroDate = errors.New(
+	"0000-00-00 is not a date; to read it as a null, add zeroDateTimeBehavior=convertToNull to url")
+
+// lossyModes are those of sql_mode under which a value is read or written as another.
+var lossyModes = []string{"EMPTY_STRING_IS_NULL", "PAD_CHAR_TO_FULL_LENGTH"}
+
+func (c *conn) dropLossyModes(ctx context.Context) error {
+	kept := strings.Join(slices.DeleteFunc(strings.Split(c.mode, ","), func(mode string) bool {
+		return slices.Contains(lossyModes, mode)
+	}), ",")
+	if kept == c.mode {
+		return nil
+	}
+	c.mode = kept
+	return c.setMode(ctx, kept)
+}
+
+func (c *conn) setMode(ctx context.Context, mode string) error {
+	_, err := c.Exec(ctx, "SET sql_mode = '"+mode+"'")
+	return err
+}
 
 func (c *conn) Select(
 	ctx context.Context, sql string, arguments []dialect.Value, columns []dialect.Column,
@@ -59,34 +78,74 @@ func (c *conn) newDecoder(column dialect.Column) (sqldriver.Decoder, error) {
 func (c *conn) Bind(
 	ctx context.Context, load *dialect.Load, types []row.Type, targets []dialect.Column,
 ) ([]dialect.Encoder, error) {
-	return c.Encoders(ctx, load, types, targets, c.newEncoder)
+	return c.Encoders(ctx, load, types, targets, func(from row.Type, to dialect.Column) (dialect.Encoder, error) {
+		return c.newEncoder(ctx, from, to)
+	})
 }
 
-func (c *conn) newEncoder(from row.Type, target dialect.Column) (dialect.Encoder, error) {
-	usual, err := sqldriver.NewEncoder(from)
-	encode, maxPacket := usual, c.maxPacket
-	switch layout := from.ID.Layout(); {
-	case dialect.IsDated(from) && dialect.IsDated(target.Type):
+func (c *conn) newEncoder(ctx context.Context, from row.Type, to dialect.Column) (dialect.Encoder, error) {
+	if to.Name == "" {
+		return c.plainEncoder(ctx, from, to) // Nothing is known of where a statement's parameter goes.
+	}
+	name := family(to.Column)
+	switch {
+	case name == "bit" && from.ID == row.Bytes:
+		to.Type.ID = row.Bytes
+	case name == "bit" && from.ID == row.String && to.Type.ID != row.Boolean:
+		return nil, errors.New("text could mean its digits, its bits or its bytes in a BIT column; convert it in the job")
+	case name == "bit" || to.Type.ID == row.Boolean:
+		to.Type.ID = row.BigInt
+	}
+	if from.ID == row.Boolean && name != "json" {
+		from.ID = row.TinyInt
+	}
+	return dialect.Fitter{To: to, OwnTimes: ownTimes, Plain: func(from row.Type) (dialect.Encoder, error) {
+		return c.plainEncoder(ctx, from, to)
+	}}.Encoder(from)
+}
+
+func (c *conn) plainEncoder(ctx context.Context, from row.Type, to dialect.Column) (dialect.Encoder, error) {
+	encode, err := sqldriver.NewEncoder(from)
+	if err != nil {
+		return nil, err
+	}
+	layout := from.ID.Layout()
+	switch name := family(to.Column); {
+	case dialect.IsDated(from) && dialect.IsDated(to.Type):
 		encode = encodeCalendar
-	case layout == row.InFloats:
-		encode = func(dst []byte, from *row.Vector, i int) ([]byte, error) {
-			if math.IsNaN(from.Floats[i]) || math.IsInf(from.Floats[i], 0) {
-				return dst, errNotFinite
-			}
-			return usual(dst, from, i)
-		}
-	case layout == row.InBytes || layout == row.InEnds || layout == row.InChildren:
-		// The server would answer by closing the connection, which looks like an outage.
-		encode = func(dst []byte, from *row.Vector, i int) ([]byte, error) {
-			longer, err := usual(dst, from, i)
-			if size := len(longer) - len(dst) - 1; size > maxPacket {
-				return dst, fmt.Errorf("the value has %d bytes, and the server's max_allowed_packet is %d",
-					size, maxPacket)
-			}
-			return longer, err
+	case layout == row.InBytes && (name == "year" || name == "bit") && to.Type.ID != row.Bytes:
+		encode = encodeWhole
+	case from.ID == row.String && name == "json" && !c.maria:
+		if encode, err = c.jsonEncoder(ctx, to); err != nil {
+			return nil, err
 		}
 	}
-	return dialect.Guard(encode, from, target.Column), err
+	if layout == row.InBytes || layout == row.InEnds || layout == row.InChildren {
+		encode = withinPacket(encode, c.maxPacket)
+	}
+	checks, err := c.checks(ctx, from, to)
+	return dialect.Checked(encode, checks...), err
+}
+
+// withinPacket refuses a value to which the server would answer by closing the connection, as in an outage.
+func withinPacket(encode dialect.Encoder, maxPacket int) dialect.Encoder {
+	return func(dst []byte, from *row.Vector, i int) ([]byte, error) {
+		longer, err := encode(dst, from, i)
+		if size := len(longer) - len(dst) - 1; size > maxPacket {
+			return dst, fmt.Errorf("the value has %d bytes, and the server's max_allowed_packet is %d", size, maxPacket)
+		}
+		return longer, err
+	}
+}
+
+// encodeWhole is for the columns in which text means something else than the number that it spells.
+func encodeWhole(dst []byte, from *row.Vector, i int) ([]byte, error) {
+	n, isNumber := dialect.ParseNumeral(from.Bytes[i])
+	whole, fits := n.Int()
+	if !isNumber || !fits {
+		return dst, fmt.Errorf("%s is not an integer of 64 bits", scalar.Quote(from.Bytes[i]))
+	}
+	return binary.BigEndian.AppendUint64(append(dst, byte(dialect.KindInt)), uint64(whole)), nil
 }
 
 // encodeCalendar writes UTC, which is the zone of the connection.

@@ -67,14 +67,19 @@ func binaryEncoder(from row.Type, to dialect.Column) dialect.Encoder {
 	if from.ID == row.Array && to.Type.ID == row.Array {
 		return arrayEncoder(binaryEncoder(from.Children[0].Type, elementOf(to)), elements[to.BaseCode])
 	}
-	if encode := binaryEncoders[conversionOf(from, to)]; encode != nil {
-		return dialect.Guard(encode, from, to.Column)
+	plain := binaryEncoders[conversionOf(from, to)]
+	if plain == nil {
+		return nil
 	}
-	return nil
+	// Between these types a value keeps its own, so nothing can fail.
+	encode, _ := fitted(from, to, func(row.Type) (dialect.Encoder, error) { return plain, nil })
+	return encode
 }
 
 func elementOf(array dialect.Column) dialect.Column {
-	return dialect.Column{Column: row.Column{Type: array.Type.Children[0].Type}, BaseCode: elements[array.BaseCode]}
+	element := *array.Element
+	element.Intake = array.Intake
+	return element
 }
 
 func arrayEncoder(encode dialect.Encoder, element uint32) dialect.Encoder {

@@ -24,7 +24,9 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE n.nspname = $1 AND c.relname = $2 AND c.relkind IN ('r', 'p', 'm', 'v', 'f')`
 
 // typeFacts selects what [typed] reads, for the type b.oid with the modifier b.mod.
-const typeFacts = `b.oid, b.mod, format_type(b.oid, b.mod),
+const typeFacts = `b.oid,
+	CASE WHEN b.oid IN ('money'::regtype, 'money[]'::regtype) THEN ` + moneyScale + ` ELSE b.mod END,
+	format_type(b.oid, b.mod),
 	(SELECT quote_ident(e.typname) || CASE WHEN e.oid = b.oid THEN '' ELSE '[]' END || '` + enumMark + `(' ||
 		(SELECT coalesce(string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder), '')
 		FROM pg_enum WHERE enumtypid = e.oid) || ')'
@@ -116,6 +118,9 @@ func (c *conn) Describe(ctx context.Context, name dialect.Name) (*dialect.Relati
 	}
 	for _, facts := range columns {
 		addColumn(relation, facts)
+	}
+	if err := c.addSequences(ctx, name, relation); err != nil {
+		return nil, err
 	}
 	if indexed {
 		if err := c.addIndexes(ctx, relation, id, inherited); err != nil {

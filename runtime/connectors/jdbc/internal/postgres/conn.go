@@ -17,7 +17,7 @@ import (
 var syntax = dialect.Dialect{
 	Catalog: dialect.Postgres, TableOptions: []string{"fillfactor", "tablespace"}, Classify: classify,
 	Decode:    decodeField,
-	QuoteMark: `"`, Numbered: true, Schemas: true, RowComparison: true, SlowToConnect: true,
+	QuoteMark: `"`, NameBytes: maxNameBytes, Numbered: true, Schemas: true, RowComparison: true, SlowToConnect: true,
 	InsertModifier: "OVERRIDING SYSTEM VALUE ", ShareLock: " FOR SHARE", Truncate: "TRUNCATE TABLE ",
 	StartLogSync: startLogSync,
 }
@@ -62,7 +62,7 @@ func connect(ctx context.Context, endpoint dialect.Endpoint) (dialect.Conn, erro
 		}
 		return nil, err
 	}
-	if _, err := c.Exec(ctx, settings); err != nil {
+	if _, err := c.Exec(ctx, c.encodingSetting()+settings); err != nil {
 		c.Close()
 		return nil, err
 	}

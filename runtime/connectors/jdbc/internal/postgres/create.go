@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,10 +29,12 @@ func (c *conn) CreateSchema(ctx context.Context, schema string) error {
 }
 
 func (c *conn) Create(ctx context.Context, name dialect.Name, table *row.Table, options map[string]string) error {
-	for _, part := range append(table.Names(), name.Table) {
-		if len(part) > maxNameBytes {
-			return dialect.Errorf(dialect.Refusal, "PostgreSQL would cut the name %q to %d bytes", part, maxNameBytes)
-		}
+	long := slices.DeleteFunc(append(table.Names(), name.Table), func(part string) bool {
+		return len(part) <= maxNameBytes
+	})
+	if len(long) > 0 {
+		return dialect.Errorf(dialect.Refusal, "PostgreSQL would cut %q to %d bytes; choose shorter names",
+			long, maxNameBytes)
 	}
 	target := syntax.Table(name)
 	var parts, afterwards []string
@@ -67,8 +70,10 @@ func (c *conn) Create(ctx context.Context, name dialect.Name, table *row.Table, 
 	if space, set := options["tablespace"]; set {
 		create += " TABLESPACE " + syntax.Quote(space)
 	}
-	_, err := c.Exec(ctx, strings.Join(append([]string{create}, afterwards...), "; "))
-	return err
+	if _, err := c.Exec(ctx, strings.Join(append([]string{create}, afterwards...), "; ")); err != nil {
+		return err
+	}
+	return c.shapeSequences(ctx, name, table)
 }
 
 func (c *conn) declare(ctx context.Context, schema string, table *row.Table, column row.Column) (string, error) {
@@ -193,16 +198,4 @@ func stringTypeName(table *row.Table, column row.Column) string {
 	default:
 		return "text"
 	}
-}
-
-func (c *conn) Advance(ctx context.Context, name dialect.Name, column string) error {
-	found, err := c.Texts(ctx, `SELECT pg_get_serial_sequence(attrelid::regclass::text, attname) FROM pg_attribute
-		WHERE attrelid = to_regclass($1) AND attname = $2`, dialect.Text(syntax.Table(name)), dialect.Text(column))
-	if err != nil || len(found) == 0 || found[0][0] == "" {
-		return err
-	}
-	sequence := found[0][0] // The server has quoted it.
-	_, err = c.Exec(ctx, "SELECT setval($1, top) FROM (SELECT max("+syntax.Quote(column)+")::int8 AS top FROM "+
-		syntax.Table(name)+") t, "+sequence+" s WHERE top >= s.last_value", dialect.Text(sequence))
-	return err
 }

@@ -28,6 +28,8 @@ func (c *conn) Select(
 	codes, formats := make([]uint32, len(columns)), make([]int16, len(columns))
 	for i, column := range columns {
 		switch {
+		case column.Type.ID == row.String && c.hasRawText():
+			codes[i] = asRawText
 		case column.Type.ID == row.String:
 			codes[i] = asText
 		case column.BaseCode == pgtype.NumericOID:
@@ -39,7 +41,7 @@ func (c *conn) Select(
 	result := c.query(ctx, sql, arguments, formats)
 	fields := result.FieldDescriptions()
 	for i, field := range fields {
-		if len(fields) != len(columns) || codes[i] != asText && field.DataTypeOID != columns[i].BaseCode {
+		if len(fields) != len(columns) || columns[i].Type.ID != row.String && field.DataTypeOID != columns[i].BaseCode {
 			_, _ = result.Close() // The change is what matters.
 			return nil, dialect.Errorf(dialect.Refusal, "column %q has changed since the job was planned", field.Name)
 		}
@@ -66,7 +68,7 @@ func (c *cursor) Value(column int) dialect.Value {
 	value := dialect.Value{Kind: dialect.KindNative, Code: c.codes[column], Data: bytes.Clone(c.values[column])}
 	if value.Data == nil {
 		value.Kind = dialect.KindNull
-	} else if value.Code == asText || value.Code == numericAsText {
+	} else if value.Code <= asRawText {
 		value.Kind, value.Code = dialect.KindText, 0
 	}
 	return value

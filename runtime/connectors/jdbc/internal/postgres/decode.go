@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"math"
+	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -21,6 +22,7 @@ const castHint = "; to carry it, select the column as text in a query"
 
 var (
 	errInfinite  = errors.New("an infinite date or timestamp has no equal among the row types" + castHint)
+	errRawText   = errors.New("the text is not valid UTF-8; to carry it, select it with convert_to as bytes in a query")
 	errArrayForm = errors.New("the array has several dimensions, or does not start at 1" + castHint)
 )
 
@@ -29,7 +31,20 @@ const (
 	asText = 0
 	// A numeric's text costs the server less than its binary form, and is what a row holds.
 	numericAsText = 1
+	// The server does not vouch for the text of a database in SQL_ASCII.
+	asRawText = 2
 )
+
+// hasRawText reports whether the database keeps whatever bytes it was given as text.
+func (c *conn) hasRawText() bool { return c.pg.ParameterStatus("server_encoding") == "SQL_ASCII" }
+
+// encodingSetting has raw text sent as it is. The server would otherwise end a whole query at one bad byte.
+func (c *conn) encodingSetting() string {
+	if c.hasRawText() {
+		return "SET client_encoding = 'SQL_ASCII'; "
+	}
+	return ""
+}
 
 func decode(to *row.Vector, code uint32, data []byte) error {
 	if data == nil {
@@ -37,8 +52,15 @@ func decode(to *row.Vector, code uint32, data []byte) error {
 		return nil
 	}
 	switch code {
-	case asText, pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID, pgtype.ByteaOID:
+	case asText, pgtype.ByteaOID:
 		to.AppendBytes(data)
+	case asRawText, pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID:
+		if !utf8.Valid(data) {
+			return errRawText
+		}
+		to.AppendBytes(data)
+	case moneyOID:
+		decodeMoney(to, intOf(data))
 	case pgtype.BoolOID, pgtype.Int4OID, pgtype.Int8OID:
 		to.Ints = append(to.Ints, intOf(data))
 	case pgtype.Int2OID:

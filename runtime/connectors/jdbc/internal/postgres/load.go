@@ -49,7 +49,7 @@ func (c *conn) Bind(
 	}
 	for i, target := range targets {
 		var err error
-		if encoders[i], err = textEncoder(types[i], target); err != nil {
+		if encoders[i], err = c.bindText(ctx, types[i], target); err != nil {
 			return nil, dialect.Errorf(dialect.Refusal, "column %q: %w", target.Name, err)
 		}
 	}

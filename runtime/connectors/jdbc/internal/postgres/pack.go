@@ -28,7 +28,7 @@ func (*conn) ColumnEncoder(from row.Type, to dialect.Column, encode dialect.Enco
 	case conversion{row.BigInt, pgtype.Int8OID}:
 		return packIntegers(8)
 	case conversion{row.Timestamp, pgtype.TimestampOID}, conversion{row.Timestamp, pgtype.TimestamptzOID}:
-		return packTimestamps
+		return packTimestamps(int32(to.Tick()))
 	case conversion{row.String, pgtype.TextOID}, conversion{row.String, pgtype.VarcharOID}:
 		if to.Length <= 0 {
 			return packTexts(math.MaxInt)
@@ -68,16 +68,20 @@ func appendIntegers(dst []byte, size int, values []int64, from *row.Vector, room
 	return columnar.AppendIntegers(dst, size, fixedSizes(room, from, int64(size)), values)
 }
 
-func packTimestamps(dst []byte, from *row.Vector, room *dialect.Room) ([]byte, bool) {
-	micros := room.Numbers[:0]
-	for _, at := range from.Instants {
-		if at.Nanos%1000 != 0 || at.Seconds < -usualSeconds || at.Seconds > usualSeconds {
-			return dst, false
+func packTimestamps(tick int32) dialect.ColumnEncoder {
+	return func(dst []byte, from *row.Vector, room *dialect.Room) ([]byte, bool) {
+		micros := room.Numbers[:0]
+		for _, at := range from.Instants {
+			// A constant divisor, which serves the usual column, is much faster.
+			tooFine := at.Nanos%1000 != 0 || tick > 1000 && at.Nanos%tick != 0
+			if tooFine || at.Seconds < -usualSeconds || at.Seconds > usualSeconds {
+				return dst, false
+			}
+			micros = append(micros, microsOf(at))
 		}
-		micros = append(micros, microsOf(at))
+		room.Numbers = micros
+		return appendIntegers(dst, 8, micros, from, room)
 	}
-	room.Numbers = micros
-	return appendIntegers(dst, 8, micros, from, room)
 }
 
 func packTexts(mostCharacters int) dialect.ColumnEncoder {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/hex"
 	"fmt"
-	"strconv"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -12,42 +11,38 @@ import (
 	"github.com/culvert/culvert/runtime/row"
 )
 
-// textEncoder spells values as the input function of the target's type reads them.
-func textEncoder(from row.Type, target dialect.Column) (dialect.Encoder, error) {
-	to := target.Type
-	var encode dialect.Encoder
+// textEncoder spells values as the input function of the target's type reads them. point is the decimal point of money.
+func textEncoder(from row.Type, target dialect.Column, point string) (dialect.Encoder, error) {
 	switch {
-	case from.ID == row.Array && to.ID == row.Array:
-		element, err := textEncoder(from.Children[0].Type, elementOf(target))
+	case from.ID == row.Array && target.Element != nil:
+		element, err := textEncoder(from.Children[0].Type, elementOf(target), point)
 		return arrayLiteralEncoder(element), err
-	case from.ID.Layout() == row.InBytes && to.ID == row.Bytes:
-		encode = encodeHex
-	case from.ID == row.String:
-		encode = encodeString
-	case from.ID == row.Boolean && (to.ID.IsNumeric() || target.BaseCode == pgtype.BitOID):
-		encode = encodeDigit
-	case from.ID == row.Decimal && to.ID.IsInteger():
-		encode = encodeWholePart
-	case dialect.IsDated(from) && dialect.IsDated(to):
-		encode = encodeCalendar
-	default:
-		var err error
-		if encode, err = dialect.TextEncoder(from); err != nil {
-			return nil, err
-		}
+	case target.BaseCode == moneyOID:
+		return moneyEncoder(from, target, point)
+	case from.ID == row.Boolean && (target.Type.ID.IsNumeric() || target.BaseCode == pgtype.BitOID):
+		from.ID = row.TinyInt
 	}
-	return dialect.Guard(encode, from, target.Column), nil
+	return fitted(from, target, func(from row.Type) (dialect.Encoder, error) {
+		switch to := target.Type; {
+		case from.ID.Layout() == row.InBytes && to.ID == row.Bytes:
+			return encodeHex, nil
+		case from.ID == row.String:
+			return encodeString, nil
+		case from.ID == row.Decimal && to.ID.IsInteger():
+			return encodeWholePart, nil
+		case dialect.IsDated(from) && dialect.IsDated(to):
+			return encodeCalendar, nil
+		default:
+			return dialect.TextEncoder(from)
+		}
+	})
 }
 
 func encodeHex(dst []byte, from *row.Vector, i int) ([]byte, error) {
 	return hex.AppendEncode(append(dst, `\x`...), from.Bytes[i]), nil
 }
 
-func encodeDigit(dst []byte, from *row.Vector, i int) ([]byte, error) {
-	return strconv.AppendInt(dst, from.Ints[i], 10), nil
-}
-
-// encodeWholePart relies on the guard to have found only zeros after the point.
+// encodeWholePart relies on a check to have found only zeros after the point.
 func encodeWholePart(dst []byte, from *row.Vector, i int) ([]byte, error) {
 	whole, _, _ := bytes.Cut(from.Bytes[i], []byte("."))
 	return append(dst, whole...), nil

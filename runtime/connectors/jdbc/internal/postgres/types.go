@@ -14,6 +14,7 @@ var scalars = map[uint32]row.TypeID{
 	pgtype.ByteaOID: row.Bytes, pgtype.DateOID: row.Date, pgtype.TimeOID: row.Time,
 	pgtype.TimestampOID: row.Timestamp, pgtype.TimestamptzOID: row.TimestampTZ,
 	pgtype.TextOID: row.String, pgtype.VarcharOID: row.String, pgtype.BPCharOID: row.String, pgtype.UUIDOID: row.String,
+	moneyOID: row.Decimal,
 }
 
 // elements maps the arrays of scalars to their elements.
@@ -24,14 +25,25 @@ var elements = map[uint32]uint32{
 	pgtype.ByteaArrayOID: pgtype.ByteaOID, pgtype.DateArrayOID: pgtype.DateOID, pgtype.TimeArrayOID: pgtype.TimeOID,
 	pgtype.TimestampArrayOID: pgtype.TimestampOID, pgtype.TimestamptzArrayOID: pgtype.TimestamptzOID,
 	pgtype.TextArrayOID: pgtype.TextOID, pgtype.VarcharArrayOID: pgtype.VarcharOID,
-	pgtype.BPCharArrayOID: pgtype.BPCharOID, pgtype.UUIDArrayOID: pgtype.UUIDOID,
+	pgtype.BPCharArrayOID: pgtype.BPCharOID, pgtype.UUIDArrayOID: pgtype.UUIDOID, moneyArrayOID: moneyOID,
 }
 
+// textElements does the same for those arrays that are read as text, and whose elements could be cut to fit.
+var textElements = map[uint32]uint32{
+	pgtype.JSONBArrayOID: pgtype.JSONBOID, pgtype.NameArrayOID: pgtype.NameOID, pgtype.QCharArrayOID: pgtype.QCharOID,
+	pgtype.TimetzArrayOID: pgtype.TimetzOID, pgtype.IntervalArrayOID: pgtype.IntervalOID,
+}
+
+// columnOf takes the scale of money for its modifier.
 func columnOf(code uint32, modifier int32) dialect.Column {
 	column := dialect.Column{Code: code, BaseCode: code}
 	if element, isArray := elements[code]; isArray {
-		column.Type = row.ArrayOf(columnOf(element, modifier).Type)
+		column.Element = new(columnOf(element, modifier))
+		column.Type = row.ArrayOf(column.Element.Type)
 		return column
+	}
+	if element, isArray := textElements[code]; isArray {
+		column.Element = new(columnOf(element, modifier))
 	}
 	id, known := scalars[code]
 	if !known {
@@ -42,14 +54,19 @@ func columnOf(code uint32, modifier int32) dialect.Column {
 	switch {
 	case modifier < 0:
 	case code == pgtype.VarcharOID || code == pgtype.BPCharOID:
-		column.Length = int64(modifier - header)
-	case id == row.Time || id == row.Timestamp || id == row.TimestampTZ:
+		column.Length, column.Padded = int64(modifier-header), code == pgtype.BPCharOID
+	case id == row.Time || id == row.Timestamp || id == row.TimestampTZ || code == pgtype.TimetzOID:
 		column.Scale = new(int(modifier))
+	case code == pgtype.IntervalOID:
+		// The upper half names the fields. The lower is all ones if no digits are declared.
+		column.Scale = new(min(int(uint16(modifier)), 6))
+	case code == moneyOID:
+		column.Type, column.Scale = row.DecimalOf(moneyDigits, int(modifier)), new(int(modifier))
 	case id == row.Decimal:
 		// The scale is eleven bits with a sign. One that is negative or above the precision has no row type.
 		precision, scale := int(modifier-header)>>16, int(int16(modifier-header)<<5>>5)
-		if scale >= 0 && scale <= precision {
-			column.Type, column.Scale = row.DecimalOf(precision, scale), &scale
+		if column.Scale = &scale; scale >= 0 && scale <= precision {
+			column.Type = row.DecimalOf(precision, scale)
 		}
 	}
 	return column

@@ -3,7 +3,9 @@ package sqldriver
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -13,19 +15,20 @@ import (
 	"github.com/culvert/culvert/runtime/row"
 )
 
-var errEncoding = errors.New("the text is not valid UTF-8")
-
 // Decoder appends a value, given as text, to a vector.
 type Decoder = scalar.Parser
 
 // NewDecoder returns the usual decoder of a type.
 func NewDecoder(t row.Type) (Decoder, error) {
+	if dialect.IsTemporal(t) {
+		return dialect.TimeParser(t, "convert it, or select it as text, in a query")
+	}
 	if t.ID != row.String {
 		return scalar.NewParser(t, scalar.Settings{})
 	}
 	return func(to *row.Vector, text []byte) error {
 		if !utf8.Valid(text) {
-			return errEncoding
+			return dialect.ErrEncoding
 		}
 		to.AppendBytes(text)
 		return nil
@@ -98,6 +101,9 @@ func (c *cursor) Append(column int, to *row.Vector) error {
 			to.Ints = append(to.Ints, value)
 			return nil
 		}
+		if id == row.Double && !dialect.IsFloat(value, 64) {
+			return fmt.Errorf("the integer %d would lose digits among the column's floats; cast it in a query", value)
+		}
 		c.text = strconv.AppendInt(c.text[:0], value, 10)
 	case float32:
 		if id.Layout() == row.InFloats {
@@ -110,16 +116,27 @@ func (c *cursor) Append(column int, to *row.Vector) error {
 			to.Floats = append(to.Floats, value)
 			return nil
 		}
-		digits := -1
-		if id == row.Decimal && to.Type.Precision > 0 {
-			digits = FloatDigits
-		}
-		c.text = strconv.AppendFloat(c.text[:0], value, 'g', digits, 64)
+		return c.appendFloat(column, to, value)
 	case time.Time:
 		c.text = value.AppendFormat(c.text[:0], time.RFC3339Nano)
 	default:
 		return errors.New("the driver gave a value of an unknown kind")
 	}
+	return c.decoders[column](to, c.text)
+}
+
+// appendFloat reads a float of SQLite in a column of another type. In a decimal it allows for the error of the binary
+// form, as in 0.30000000000000004, as long as the digits that a float is sure of cover those of the column.
+func (c *cursor) appendFloat(column int, to *row.Vector, value float64) error {
+	c.text = strconv.AppendFloat(c.text[:0], value, 'g', -1, 64)
+	if dialect.IsTemporal(to.Type) {
+		c.text = strconv.AppendFloat(c.text[:0], value, 'f', -1, 64)
+	}
+	err := c.decoders[column](to, c.text)
+	if err == nil || to.Type.Precision == 0 || math.Abs(value) >= math.Pow10(FloatDigits-to.Type.Scale) {
+		return err
+	}
+	c.text = strconv.AppendFloat(c.text[:0], value, 'g', FloatDigits, 64)
 	return c.decoders[column](to, c.text)
 }
 

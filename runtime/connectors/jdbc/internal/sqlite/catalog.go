@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	tableQuery  = "SELECT type, wr FROM pragma_table_list(?1) WHERE schema = 'main'"
+	tableQuery  = "SELECT type, wr, strict FROM pragma_table_list(?1) WHERE schema = 'main'"
 	columnQuery = `SELECT name, type, "notnull", dflt_value, pk, hidden FROM pragma_table_xinfo(?1) WHERE hidden <> 1`
 	indexQuery  = `SELECT l.name, x.name, x."desc", l.origin, l."unique",
 		l.partial OR x.name IS NULL OR x.coll <> 'BINARY'
@@ -26,8 +26,15 @@ const (
 // sampledRows is the number of rows that decide the type of a column which declares none.
 const sampledRows = 1000
 
-// codeNumeric marks a column that stores text which looks like a number as that number.
-const codeNumeric = 1
+// The affinities that change a value.
+const (
+	// codeNumeric stores text that looks like a number as that number.
+	codeNumeric = iota + 1
+	// codeReal does the same, and stores every number as a float.
+	codeReal
+	// codeText stores a number as text.
+	codeText
+)
 
 func (c *conn) DefaultSchema(context.Context) (string, error) { return Schema, nil }
 
@@ -45,7 +52,7 @@ func (c *conn) Describe(ctx context.Context, name dialect.Name) (*dialect.Relati
 	relation := &dialect.Relation{}
 	keyed := -1
 	for i, facts := range columns {
-		addColumn(relation, facts)
+		addColumn(relation, facts, found[0][2] == "1")
 		if facts[4] == "1" {
 			keyed = i
 		}
@@ -65,6 +72,10 @@ func (c *conn) Describe(ctx context.Context, name dialect.Name) (*dialect.Relati
 		// A key without an index is the rowid under another name.
 		column := &relation.Columns[keyed]
 		column.NotNull, column.AutoIncrement, relation.PrimaryKey.Columns = true, true, []string{column.Name}
+		column.ReplacesNull = true
+		if column.Sequence, _, err = c.sequenceOf(ctx, name.Table); err != nil {
+			return nil, err
+		}
 	}
 	if found[0][0] == "view" {
 		relation.Omitted = append(relation.Omitted, "the view's query")
@@ -101,9 +112,13 @@ func (c *conn) describeAddress(ctx context.Context, name dialect.Name, relation 
 }
 
 // addColumn reads a row of columnQuery.
-func addColumn(relation *dialect.Relation, facts []string) {
+func addColumn(relation *dialect.Relation, facts []string, strict bool) {
 	column := columnOf(facts[0], facts[1])
+	if strict && strings.EqualFold(facts[1], "ANY") {
+		column.Code = 0
+	}
 	column.NotNull, column.Computed = facts[2] == "1", facts[5] != "0"
+	column.ReplacesNull = column.NotNull // It does under ON CONFLICT REPLACE, and otherwise refuses it too.
 	if facts[3] != "" {
 		column.Default = &facts[3]
 	}
@@ -139,12 +154,15 @@ func columnOf(name, declared string) dialect.Column {
 	case has("INT"):
 		column.Type.ID, column.Code = row.BigInt, codeNumeric
 	case has("CHAR", "CLOB", "TEXT"):
-		column.Type.ID = row.String
+		column.Type.ID, column.Code = row.String, codeText
 	case has("BLOB"):
 		column.Type.ID = row.Bytes
 	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // These are the letters that SQLite looks for.
-		column.Type.ID, column.Code = row.Double, codeNumeric
-	case family == "" || family == "ANY":
+		column.Type.ID, column.Code = row.Double, codeReal
+	case family == "ANY":
+		// It keeps values as they are in a STRICT table alone, which a new one is not.
+		column.Declared, column.Code = "", codeNumeric
+	case family == "":
 	default:
 		column.Type.ID, column.Code = row.String, codeNumeric
 	}

@@ -25,7 +25,13 @@ func (c *conn) Create(ctx context.Context, name dialect.Name, table *row.Table, 
 		parts = append(parts, syntax.Quote(column.Name)+" "+declare(table, column))
 	}
 	if len(table.PrimaryKey.Columns) > 0 {
-		parts = append(parts, "PRIMARY KEY ("+syntax.QuoteAll(table.PrimaryKey.Columns)+")")
+		key := syntax.QuoteAll(table.PrimaryKey.Columns)
+		if slices.ContainsFunc(table.Columns, func(column row.Column) bool {
+			return column.AutoIncrement && column.Sequence != nil && counts(table, column)
+		}) {
+			key += " AUTOINCREMENT"
+		}
+		parts = append(parts, "PRIMARY KEY ("+key+")")
 	}
 	for i, index := range dialect.Indexes(table) {
 		if index.Type == row.UniqueKey {
