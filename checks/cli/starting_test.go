@@ -36,6 +36,8 @@ func TestProposedSchemaReadsItsFile(t *testing.T) {
 		"plain.csv":  "zip code,amount,on,ok\n01234,7.5,2025-03-04,true\n99999,10.25,,false\n",
 		"export.CSV": "\ufeffSales;;;\r\n\r\nzip code;amount;on;ok\r\n01234;7.5;2025/03/04;TRUE\r\n99999;10.25;;FALSE",
 		"rows.jsonl": `{"zip code":"01234","amount":7.5,"on":"2025-03-04","ok":true}` + "\n" + `{"amount":10.25}`,
+		"spaced.csv": "Made on,Monday\nzip code, amount, on, ok\n01234, 7.5, \"2025-03-04\", true\n99999, 10.25, , false\n",
+		"rows.json":  "[{\"zip code\":\"01234\",\"amount\":7.5,\n\"on\":\"2025-03-04\",\"ok\":true},{\"amount\":10.25}]",
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newShell(t)
@@ -47,6 +49,27 @@ func TestProposedSchemaReadsItsFile(t *testing.T) {
 			assert.NotContains(t, out.stderr, "warning")
 		})
 	}
+}
+
+func TestSchemaReadsWhatAJobReadsAndGuessesNothingAmbiguous(t *testing.T) {
+	s := newShell(t)
+	for _, c := range []struct{ name, content, remark, want string }{
+		{"nan.jsonl", `{"v":NaN}`, "v = double", `{"v":"NaN"}`},
+		{"stock.csv", "qty;price\n1.200;19,99\n", `may mark thousands: "qty"`, `{"qty":"1.200","price":"19,99"}`},
+		{"shop.xml", `<shop><head on="x"/><all><item id="1"><cost unit="EUR">2.5</cost><part><n>1</n></part></item>
+<item><part><n>2</n></part><part><n>3</n></part></item></all></shop>`, `xml_row_tag = "item"`,
+			`{"id":1,"cost":2.5,"cost_unit":"EUR","part":[{"n":1}]}`},
+	} {
+		s.write(c.name, c.content)
+		proposal := s.run(0, "schema "+c.name).stdout
+		assert.Contains(t, proposal, c.remark)
+		s.write("job.conf", printingJob(c.name, proposal))
+		assert.Contains(t, s.run(0, "preview job.conf").stdout, c.want, proposal)
+	}
+	s.write("total.csv", "id,n\n1,2\n3,4\nTotal\n")
+	assert.Regexp(t, `(?s)id = bigint.*a job stops at a bad row: "total.csv:4`, s.run(0, "schema total.csv").stdout)
+	s.write("bare.csv", "1,2\n3,4\n")
+	assert.Contains(t, s.run(2, "schema bare.csv").stderr, `column 1 of the header is named "1"`)
 }
 
 func TestSchemaOfTypedFiles(t *testing.T) {

@@ -18,13 +18,27 @@ const (
 	maxPrecision = 38
 	// spareDigits leaves room for larger values than the sample holds.
 	spareDigits = 6
+	// doubleDigits is how many digits a double is sure to keep.
+	doubleDigits = 15
 )
 
 var (
 	plainNumber    = regexp.MustCompile(`^-?(0|[1-9]\d*)(?:\.(\d+))?$`)
 	exponentNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?[eE][-+]\d{1,3}$`)
+	thousandsPoint = regexp.MustCompile(`^-?[1-9]\d{0,2}\.\d{3}$`)
+	commaNumber    = regexp.MustCompile(`^-?([\d.]+,(\d{1,2}|\d{4,})|\d{1,3}(\.\d{3})+,\d+|0,\d+)$`)
 	digitsOnly     = regexp.MustCompile(`^[-+]?[\d.]+$`)
 	withOffset     = regexp.MustCompile(`:\d\d(\.\d+)? ?(Z|[-+]\d\d(:?\d\d)?)$`)
+)
+
+// marks says what the values of a column show of how its numbers are written.
+type marks uint8
+
+const (
+	// eitherPoint is set by a number such as 1.200, and decimalPoint by any other with a point.
+	eitherPoint marks = 1 << iota
+	decimalPoint
+	decimalComma
 )
 
 // guess is the narrowest type of all the values seen so far. Its zero value has seen only nulls.
@@ -32,6 +46,7 @@ type guess struct {
 	id row.TypeID
 	// whole and scale are the most digits seen before and after the point.
 	whole, scale int
+	marks        marks
 	// names and children describe a row's fields, or an array's one element.
 	names    []string
 	children map[string]*guess
@@ -41,11 +56,18 @@ type guess struct {
 func guessText(text string) guess {
 	text = strings.TrimSpace(text)
 	if g, ok := guessNumber(text); ok {
+		if thousandsPoint.MatchString(text) {
+			g.marks = eitherPoint
+		} else if strings.Contains(text, ".") {
+			g.marks = decimalPoint
+		}
 		return g
 	}
 	switch {
 	case text == "":
 		return guess{}
+	case commaNumber.MatchString(text):
+		return guess{id: row.String, marks: decimalComma}
 	case strings.EqualFold(text, "true"), strings.EqualFold(text, "false"):
 		return guess{id: row.Boolean}
 	default:
@@ -89,7 +111,7 @@ func guessTime(text string) guess {
 	return guess{id: row.String}
 }
 
-// widen makes g cover other too.
+// widen makes g cover a value too, apart from what is within that.
 func (g *guess) widen(other guess) {
 	switch {
 	case other.id == row.Null:
@@ -108,9 +130,15 @@ func (g *guess) widen(other guess) {
 		g.id = row.String
 	}
 	g.whole, g.scale = max(g.whole, other.whole), max(g.scale, other.scale)
-	for _, name := range other.names {
-		g.child(name).widen(*other.children[name])
+	g.marks |= other.marks
+}
+
+func (g *guess) allMarks() marks {
+	all := g.marks
+	for _, child := range g.children {
+		all |= child.allMarks()
 	}
+	return all
 }
 
 func (g *guess) child(name string) *guess {
@@ -131,19 +159,14 @@ func (g *guess) rowType() row.Type {
 	case g.id == row.Decimal && g.whole+g.scale <= maxPrecision:
 		return row.DecimalOf(min(g.whole+g.scale+spareDigits, maxPrecision), g.scale)
 	case g.id == row.Array:
-		// A job file cannot spell an array of rows. Read as text, each element keeps its JSON.
-		element := g.child(elementName).rowType()
-		if element.ID == row.Row {
-			element = row.Type{ID: row.String}
-		}
-		return row.ArrayOf(element)
+		return row.ArrayOf(g.child(elementName).rowType())
 	case g.id == row.Row && len(g.names) > 0:
 		fields := make([]row.Field, len(g.names))
 		for i, name := range g.names {
 			fields[i] = row.Field{Name: name, Type: g.children[name].rowType()}
 		}
 		return row.RowOf(fields...)
-	case g.id == row.Null, g.id == row.Decimal, g.id == row.Row:
+	case g.id == row.Null, g.id == row.Decimal, g.id == row.Row, g.id == row.Double && g.whole > doubleDigits:
 		return row.Type{ID: row.String}
 	default:
 		return row.Type{ID: g.id}

@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"bytes"
 	"strings"
 	"testing"
 
@@ -18,6 +19,7 @@ func TestColumnTypes(t *testing.T) {
 		strings.Repeat("9", 39):           "string",
 		"1|1.5e+10":                       "double",
 		"12345|01234":                     "string",
+		"12345678901234567|1.5e+10":       "string",
 		"1e5":                             "string",
 		"TRUE|false":                      "boolean",
 		"yes|no":                          "string",
@@ -38,56 +40,55 @@ func TestColumnTypes(t *testing.T) {
 	}
 }
 
-func TestDelimited(t *testing.T) {
-	for text, separator := range map[string]string{
-		"id,note\n1,\"a;b;c\n\"\n2,x":                  ",",
-		"Orders\n\n id ;note\r\n1;a,b\r\n2;c\r\n;\r\n": ";",
-		"Orders\t\t\nid\tnote\t\n1\tx\t\n":             "\t",
-	} {
-		fields, got, err := Delimited([]byte(text), true)
-		require.NoError(t, err, text)
-		assert.Equal(t, separator, got, text)
-		assert.Equal(t, "{id = bigint, note = string}", row.RowOf(fields...).String(), text)
-	}
-	fields, _, err := Delimited([]byte("id,note\n1,x\n2,y\nhalf,\"a record"), false)
-	require.NoError(t, err)
-	assert.Equal(t, row.BigInt, fields[0].Type.ID)
+func lines(text string) [][]byte { return bytes.Split([]byte(text), []byte("\n")) }
 
-	for text, message := range map[string]string{
-		"": "no header", "a,a\n1,2": `column 2 of the header is named "a"`, "1,2\n3,4": `named "1"`,
+func TestAPointBeforeThreeDigitsNeedsOtherEvidence(t *testing.T) {
+	text := row.Type{ID: row.String}
+	table := row.RowOf(row.Field{Name: "a", Type: text}, row.Field{Name: "b", Type: text})
+	for _, c := range []struct {
+		rows                string
+		continental, unsure bool
+	}{
+		{`{"a":"1.200"}` + "\n" + `{"a":"3"}`, false, true},
+		{`{"a":"1.200","b":"19.99"}`, false, false},
+		{`{"a":"1.200","b":"19.99"}`, true, true},
+		{`{"a":"1.200","b":"1.2"}` + "\n" + `{"b":"19,99"}`, false, true},
+		{`{"a":"1.200"}` + "\n" + `{"a":"0.125"}`, true, false},
 	} {
-		_, _, err := Delimited([]byte(text), true)
-		assert.ErrorContains(t, err, message)
+		fields, unsure, err := Cells(table, lines(c.rows), c.continental)
+		require.NoError(t, err)
+		if c.unsure {
+			assert.Equal(t, []string{"a"}, unsure, c.rows)
+			assert.Equal(t, text, fields[0].Type, c.rows)
+		} else {
+			assert.Empty(t, unsure, c.rows)
+			assert.Equal(t, row.DecimalOf(10, 3), fields[0].Type, c.rows)
+		}
 	}
 }
 
 func TestObjects(t *testing.T) {
-	const first = `{"id": 1, "code": "7", "tags": [], "at": {"x": 1}}`
-	const second = `{"id": 2.5, "tags": [1], "at": {"on": "2025-03-04"}, "items": [{"a": 1}]}`
-	const want = "{id = decimal(8, 1), code = string, tags = array<bigint>, " +
-		"at = {x = bigint, on = date}, items = array<string>}"
-	for _, text := range []string{first + "\n" + second + "\n" + `{"id": tr`, "[" + first + ",\n" + second + "]"} {
-		fields, err := Objects([]byte(text), false, false)
+	for text, want := range map[string]string{
+		`{"id": 1, "code": "7", "tags": [], "at": {"x": 1}}
+{"id": 2.5, "tags": [1], "at": {"on": "2025-03-04"}, "items": [{"a": 1.200}]}
+{"id": tr`: "{id = decimal(8, 1), code = string, tags = array<bigint>, " +
+			"at = {x = bigint, on = date}, items = array<{a = decimal(10, 3)}>}",
+		"{\"v\": 1.5}\n{\"v\": NaN}":      "{v = double}",
+		"{\"v\": {\"a\": 1}}\n{\"v\": 7}": "{v = string}",
+		`[[1, "a"], [2, "b"]]`:            "{column_1 = bigint, column_2 = string}",
+	} {
+		fields, err := Objects(lines(text))
 		require.NoError(t, err)
 		assert.Equal(t, want, row.RowOf(fields...).String())
 	}
-	for text, message := range map[string]string{
-		first + "\n{\"id\": }": "near line 2", "7": "must be a JSON object", "{}": "no object with a field",
-		strings.Repeat(`{"a":`, 100): "nested more than 32 deep",
-	} {
-		_, err := Objects([]byte(text), true, false)
-		assert.ErrorContains(t, err, message)
-	}
+	_, err := Objects(lines("7\n{}"))
+	assert.ErrorContains(t, err, "no object with a field")
 }
 
 func FuzzSample(f *testing.F) {
-	f.Add([]byte("a,b\n1,\"x\n"), true)
-	f.Add([]byte(`[{"a":[1,{"b":null}]}]`), false)
-	f.Fuzz(func(t *testing.T, text []byte, whole bool) {
-		if fields, _, err := Delimited(text, whole); err == nil {
-			assert.NotEmpty(t, fields)
-		}
-		if fields, err := Objects(text, whole, false); err == nil {
+	f.Add(`{"a":[1,{"b":null}]}` + "\n" + `[NaN,"2025-03-04"]`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if fields, err := Objects(lines(text)); err == nil {
 			assert.NotEmpty(t, fields)
 		}
 	})

@@ -3,6 +3,7 @@ package fields
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/culvert/culvert/runtime/internal/format/naming"
 	"github.com/culvert/culvert/runtime/row"
@@ -29,4 +30,35 @@ func IsHeader(values []string, columns []row.Column) bool {
 func UnaskedHeader(option string) error {
 	return fmt.Errorf("the first row holds the names of the columns; "+
 		"set %s = true if it is a header, or false if it is data", option)
+}
+
+// Span describes a row that has any text: how many of its fields do, and how many there are up to the last of them.
+type Span struct{ Filled, Width int }
+
+// SpanOf measures a row.
+func SpanOf(values []string) (s Span) {
+	for i, value := range values {
+		if strings.TrimSpace(value) != "" {
+			s.Filled, s.Width = s.Filled+1, i+1
+		}
+	}
+	return s
+}
+
+// Titles counts the rows above the header, which are much emptier than most.
+func Titles(rows []Span) int {
+	usual := Commonest(rows, func(s Span) int { return s.Width })
+	return max(slices.IndexFunc(rows, func(s Span) bool { return s.Width >= usual || s.Filled > 1 && 2*s.Filled > usual }), 0)
+}
+
+// Commonest returns the measure that most rows have, and of two that tie the greater.
+func Commonest[Row any](rows []Row, measure func(Row) int) (best int) {
+	counts := map[int]int{}
+	for _, r := range rows {
+		m := measure(r)
+		if counts[m]++; counts[m] > counts[best] || counts[m] == counts[best] && m > best {
+			best = m
+		}
+	}
+	return best
 }

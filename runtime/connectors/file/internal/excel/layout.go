@@ -1,0 +1,63 @@
+package excel
+
+import (
+	"slices"
+
+	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
+	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
+	"github.com/culvert/culvert/runtime/internal/format/naming"
+)
+
+// Layouts implements [format.Examiner]. It lists the visible sheets that have any text. Those with a header of several
+// names and a row below it come first, since the others are more often a cover or notes.
+func (in *input) Layouts(file *format.File) ([]format.Layout, error) {
+	w, err := in.openWorkbook(file)
+	if err != nil {
+		return nil, err
+	}
+	var tables, others []format.Layout
+	for _, entry := range w.sheets {
+		chosen := naming.Alike(entry.Name, in.sheet)
+		if !chosen && (in.sheet != "" || !entry.isVisible() || w.partOf(entry) == "") {
+			continue
+		}
+		numbers, spans, err := w.firstRows(entry)
+		if err != nil {
+			return nil, err
+		}
+		if len(spans) == 0 {
+			continue
+		}
+		header := fields.Titles(spans)
+		layout := format.Layout{Option: sheetName.Info().Name, Value: entry.Name, SkipRows: int(numbers[header] - 1)}
+		if spans[header].Filled > 1 && header < len(spans)-1 {
+			tables = append(tables, layout)
+		} else {
+			others = append(others, layout)
+		}
+	}
+	if len(tables)+len(others) == 0 {
+		_, err = in.choose(file.Name, w.sheets)
+	}
+	return append(tables, others...), err
+}
+
+// firstRows measures the rows with any text at the top of a sheet, from the first column that any of them uses.
+func (w *workbook) firstRows(entry sheetEntry) (numbers []int64, spans []fields.Span, _ error) {
+	s, err := w.openSheet(entry)
+	left := maxColumns
+	for more := err == nil; more && len(spans) < 2*titleRows; {
+		if more, err = s.next(); !more {
+			break
+		}
+		filled := slices.DeleteFunc(s.cells, cell.isBlank)
+		if len(filled) > 0 {
+			left, numbers = min(left, filled[0].column), append(numbers, s.number)
+			spans = append(spans, fields.Span{Filled: len(filled), Width: filled[len(filled)-1].column + 1})
+		}
+	}
+	for i := range spans {
+		spans[i].Width -= left
+	}
+	return numbers, spans, err
+}
