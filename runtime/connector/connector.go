@@ -92,5 +92,7 @@ type Attempt struct {
 	Vertex string
 	// Epoch is higher than that of every earlier attempt of the run. Staged names carry it.
 	Epoch uint64
-	Log   *slog.Logger
+	// Series reads what the job's earlier runs have left. It is nil unless the source sets [SourceInfo.Continues].
+	Series func() (Series, error)
+	Log    *slog.Logger
 }

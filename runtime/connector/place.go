@@ -33,6 +33,9 @@ type Output struct {
 	Place
 	// Example is a place that the sink could make within its own, such as a file with the name that it would choose.
 	Example Place
+	// Identify is set by a sink that contacts nobody while it is planned, so that its System only names the kind of
+	// server. It asks the server for its id, for [Input.Spared] to compare, and returns "" if there is no answer.
+	Identify func() string
 	// Erases is set when what the place holds is deleted or replaced.
 	Erases bool
 	// Overwrites is set when a row replaces another by a key that the job did not name. That key is unique only among

@@ -51,6 +51,8 @@ type SinkAttempt struct {
 	// for a target that cannot stage rows itself.
 	Scratch    vfs.FS
 	ScratchDir string
+	// Reads lists what the pipeline's sources read, for a sink whose rows name their own destinations.
+	Reads []Input
 	// RequestCheckpoint asks for a checkpoint now and holds the sources back until it is taken. It never blocks, and
 	// any goroutine may call it. A sink uses it to cap what it has staged.
 	RequestCheckpoint func()

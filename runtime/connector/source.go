@@ -29,6 +29,11 @@ type SourceInfo struct {
 	// Multiplexed is set when a reader reads all its splits side by side, as with partitions of a log. Splits are then
 	// spread over the readers as soon as they are found. Otherwise a reader gets one split at a time.
 	Multiplexed bool
+	// Continues is set by an [Acknowledger] whose runs each take only what is new. The engine then keeps its
+	// acknowledged splits from run to run, and acknowledges none before its rows can be seen. See [Attempt.Series].
+	Continues bool
+	// Consumer is the name under which the job has asked to read, if it has. Runs continue each other only within it.
+	Consumer string
 	// Legacy says which sides of the source bring their own goroutines, through [LegacyReader] or [LegacyEnumerator].
 	// The others can run in the managed lane.
 	Legacy Sides

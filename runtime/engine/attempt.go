@@ -89,10 +89,20 @@ func (p *pipeline) connectorAttempt(from restoration, key, name string) connecto
 	}
 }
 
+func (p *pipeline) sourceAttempt(from restoration, planned *plan.Source) connector.Attempt {
+	attempt := p.connectorAttempt(from, planned.Key, planned.Name)
+	attempt.Series = p.seriesOf(planned)
+	return attempt
+}
+
 func (p *pipeline) sinkAttempt(from restoration, planned *plan.Sink, requestCheckpoint func()) connector.SinkAttempt {
+	var reads []connector.Input
+	for _, source := range p.plan.Sources {
+		reads = append(reads, source.Info.Reads...)
+	}
 	return connector.SinkAttempt{
 		Attempt: p.connectorAttempt(from, planned.Key, planned.Name),
-		Queues:  planned.Parallelism * planned.Replicas,
+		Queues:  planned.Parallelism * planned.Replicas, Reads: reads,
 		Scratch: p.owner.state.FS, ScratchDir: p.owner.state.ScratchDir(p.owner.record, planned.Key),
 		RequestCheckpoint: requestCheckpoint, SetAside: p.setAside(p.newOffice(from, requestCheckpoint), planned),
 	}
@@ -115,8 +125,8 @@ func (p *pipeline) committerConfig(from restoration, sinks []*plan.Sink, request
 	}
 	for _, planned := range p.plan.Sources {
 		if _, listens := planned.Connector.(connector.Acknowledger); listens {
-			attempt := p.connectorAttempt(from, planned.Key, planned.Name)
-			config.Origins = append(config.Origins, &sink.Origin{Plan: planned, Attempt: attempt})
+			config.Origins = append(config.Origins,
+				&sink.Origin{Plan: planned, Attempt: p.sourceAttempt(from, planned), Reach: p.reachOf(from, planned)})
 		}
 	}
 	return config
@@ -175,7 +185,7 @@ func (a *attempt) addStages(stages []plan.Route) {
 func (a *attempt) addSource(planned *plan.Source) {
 	a.addTask(planned.Name, func(scope *task.Scope) task.Body {
 		body := source.New(scope, source.Config{
-			Plan: planned, Env: a.owner.job.plan.Env, Attempt: a.connectorAttempt(a.from, planned.Key, planned.Name),
+			Plan: planned, Env: a.owner.job.plan.Env, Attempt: a.sourceAttempt(a.from, planned),
 			Saved: a.from.checkpoint.Sources[planned.Key], Profile: a.from.profiles[planned.Key],
 			Surroundings: a.surroundings(), Pace: a.coordinator.Pace,
 			Meters: a.gauges.meters[planned.Key], Share: a.gauges.shares[planned.Key],

@@ -72,8 +72,8 @@ func (r *Run) settlePipeline(ctx context.Context, id int) (rows int64, err error
 		defer p.deadLetters.count.Reset(0)
 	}
 	config := p.committerConfig(restoration{journal: journal, checkpoint: restored}, r.unchangedSinks(id), func() {})
-	// The new run starts the sources from the beginning, so their origins must not move on.
-	config.Origins = nil
+	// The new run starts the other sources from the beginning, so their origins must not move on.
+	config.Origins = slices.DeleteFunc(config.Origins, func(o *sink.Origin) bool { return o.Plan.Series == nil })
 	return rows, p.withCommitter(config, "settle", func(committer *sink.Committer) error {
 		err := committer.Discard(ctx)
 		if restored.ID == 0 && errors.Is(err, connector.ErrTargetAhead) {

@@ -116,6 +116,9 @@ func (r *Run) begin(ctx context.Context, identity runs.Identity, early func(*pip
 	}
 	r.record.Name, r.record.Fingerprint = r.job.plan.Name, r.job.plan.Fingerprint
 	r.record.Tables = r.job.tables()
+	if err := r.enterSeries(ctx, saved); err != nil {
+		return err
+	}
 	r.record.Status, r.record.Error, r.record.Pipelines = runs.Running, "", len(r.job.plan.Pipelines)
 	for _, planned := range r.job.plan.Pipelines {
 		p := newPipeline(r, planned)

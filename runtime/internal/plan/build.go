@@ -91,6 +91,7 @@ func Build(ctx context.Context, file *jobfile.File, settings Settings) (*Job, er
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
+	planSeries(file, vertices)
 	job.Pipelines = sharded(pipelinesOf(vertices), env.Shards)
 	job.Fingerprint = fingerprintOf(file, env, vertices)
 	job.Fingerprint.pinShards(env, vertices)

@@ -80,6 +80,8 @@ type recorder struct {
 	file   *jobfile.File
 	tables []*row.Table
 	vertex *Vertex
+	// dated lists more variables to be recorded by name, and not by value.
+	dated []string
 }
 
 func (r recorder) block(into map[string]string, prefix string, block *option.Value, specs []option.Spec) {
@@ -163,7 +165,8 @@ func (r recorder) public(value *option.Value) *option.Value {
 	clean := &option.Value{Kind: value.Kind}
 	clean.Text, _, _ = splitURL(value.Text)
 	for _, name := range r.file.Uses[value] {
-		if text := r.file.Variables[name]; text != "" && jobfile.IsSecretName(name) {
+		text := r.file.Variables[name]
+		if text != "" && (jobfile.IsSecretName(name) || slices.Contains(r.dated, name)) {
 			clean.Text = strings.ReplaceAll(clean.Text, text, "${"+name+"}")
 		}
 	}

@@ -88,6 +88,8 @@ type Source struct {
 	Connector   connector.Source
 	Info        connector.SourceInfo
 	Routes      []Route
+	// Series is nil unless the source continues from run to run.
+	Series *Series
 }
 
 // Route is a way that rows take: either through a Transform and on to Next, or into a Sink. Table i of the source

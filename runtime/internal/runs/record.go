@@ -3,6 +3,7 @@
 //	DIR/jobs/JOB/                     the store or document of one job, holding the record of its latest run
 //	DIR/jobs/JOB/RUN/pipeline-N/      that run's checkpoints
 //	DIR/jobs/JOB/RUN/sink-N/          what a sink stages there
+//	DIR/series/NAME/                  where the runs of a source have got to, whatever their job ids
 //	DIR/unfinished/FILE/JOB           a hint that a run of that job file is unfinished
 package runs
 
@@ -53,6 +54,10 @@ type Record struct {
 	Fingerprint plan.Fingerprint `json:"fingerprint"`
 	// Tables names each source's tables, whether or not they could be described.
 	Tables []string `json:"tables,omitempty"`
+	// Series names the series of each source that continues from run to run, by its key.
+	Series map[string]string `json:"series,omitempty"`
+	// Successor is the job id or file that has carried on from this run, which then never resumes.
+	Successor string `json:"successor,omitempty"`
 }
 
 // Identity is what a job is known by.

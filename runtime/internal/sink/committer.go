@@ -26,6 +26,8 @@ type Destination struct {
 type Origin struct {
 	Plan    *plan.Source
 	Attempt connector.Attempt
+	// Reach is nil unless the source continues from run to run.
+	Reach Reach
 
 	acknowledgement connector.Acknowledgement
 }

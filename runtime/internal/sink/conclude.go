@@ -22,7 +22,7 @@ func (c *Committer) conclude(ctx context.Context, final checkpoint.Checkpoint) e
 			return fmt.Errorf("%s: %w", sink.Name, err)
 		}
 	}
-	return nil
+	return c.confirmOrigins(ctx, final.IsolatedTables())
 }
 
 func (c *Committer) replace(ctx context.Context, sink *Destination, isolated map[string]bool) error {

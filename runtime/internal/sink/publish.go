@@ -35,8 +35,7 @@ func (c *Committer) publish(ctx context.Context, stored checkpoint.Checkpoint) e
 	}
 	for _, origin := range c.Origins {
 		state := stored.Sources[origin.Plan.Key]
-		err := origin.acknowledgement.Acknowledge(ctx,
-			healthy(state.Splits, isolated), healthy(state.Finished, isolated))
+		err := origin.acknowledge(ctx, healthy(state.Splits, isolated), healthy(state.Finished, isolated))
 		if err != nil {
 			return fmt.Errorf("%s: acknowledge checkpoint %d: %w", origin.Plan.Name, stored.ID, err)
 		}

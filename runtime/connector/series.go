@@ -1,0 +1,17 @@
+package connector
+
+// Series is what a source that sets [SourceInfo.Continues] learns from the earlier runs of its job. The engine tells
+// those runs by what they read and where they put it, so a new job id or a moved job file does not break the series.
+type Series struct {
+	// Reached has the last acknowledged position of each split of the earlier runs. Splits are told apart by their ids,
+	// so a source gives the same part of its input the same id in every run.
+	Reached []Split
+	// Name and Target are for a source that also keeps its position at its origin, where it outlives the state
+	// directory. Name is the same for every run of the series. Target only changes with the sinks.
+	// Both hold only letters and digits.
+	Name, Target string
+	// Previous is the [Attempt.Job] of the run before, if it is known.
+	Previous string
+	// Refreshes is set when a sink of this source replaces what earlier runs wrote, and Appends when one keeps it.
+	Refreshes, Appends bool
+}
