@@ -3,6 +3,7 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -42,6 +43,18 @@ func (r *route) newComposer(maxBytes int) (*composer, error) {
 	c.encode, errs[0] = message.NewEncoder(r.table, r.settings)
 	c.describe, errs[1] = jsonrow.NewEncoder(r.table, scalar.Settings{})
 	return c, errors.Join(errs[:]...)
+}
+
+// checkKinds refuses a row that deletes, in a format where it would look like an insert. It is no bad row: setting it
+// aside would leave the topic with a row that no longer exists.
+func (c *composer) checkKinds(batch *row.Batch) error {
+	i := slices.IndexFunc(batch.Kinds, func(kind row.Kind) bool { return kind == row.Delete || kind == row.UpdateBefore })
+	if i < 0 || c.settings.Format.IsChangelog() {
+		return nil
+	}
+	return connector.Permanent(fmt.Errorf("table %s has a row of kind %s, which the %s format would write like an "+
+		"insert; keep the kind as a column with the RowKindExtractor transform, drop such rows with FilterRowKind, "+
+		"or set format = %s", c.table.ID, batch.Kinds[i], c.settings.Format, message.Debezium))
 }
 
 // compose adds each row to a parcel, as a message or as rejected.

@@ -91,9 +91,10 @@ func (e *enumerator) search(ctx context.Context, due []*subscription, seen disco
 		var added []cluster.Partition
 		var positions []position
 		if added, seen[sub.name()], err = e.newPartitions(sub, existing); err == nil {
-			positions, err = e.resolve(ctx, sub, added)
+			positions, err = e.resolve(ctx, sub, added, existing)
 		}
-		if _, isTable := errors.AsType[*connector.TableError](err); !isTable && errors.Is(err, connector.ErrPermanent) {
+		if _, isTable := errors.AsType[*connector.TableError](err); !isTable && errors.Is(err, connector.ErrPermanent) &&
+			!errors.Is(err, connector.ErrUnsafe) {
 			err = &connector.TableError{Table: sub.name(), Err: err}
 		}
 		if err != nil {
@@ -135,7 +136,7 @@ func (e *enumerator) newPartitions(sub *subscription, existing map[string]cluste
 			continue
 		}
 		before := seen[name]
-		if isRecreated(before.ID, topic.ID) {
+		if topic.Partitions > 0 && !topic.Has(0, before.ID) {
 			// The readers of the old topic decide whether the job goes on.
 			before = seenTopic{}
 		}
@@ -146,5 +147,3 @@ func (e *enumerator) newPartitions(sub *subscription, existing map[string]cluste
 	}
 	return added, seen, nil
 }
-
-func isRecreated(savedID, id string) bool { return savedID != "" && id != "" && savedID != id }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -29,7 +28,9 @@ func (r *reader) place(ctx context.Context) error {
 		return nil
 	}
 	names := slices.Sorted(maps.Keys(stale))
-	existing, err := r.describe(ctx, names)
+	existing, err := r.TopicsUnless(ctx, names, func(existing map[string]cluster.Topic) bool {
+		return slices.ContainsFunc(r.unplaced, func(c *cursor) bool { return !c.ended && c.isOrphan(existing) })
+	})
 	if err != nil {
 		return err
 	}
@@ -41,6 +42,9 @@ func (r *reader) place(ctx context.Context) error {
 			}
 		}
 	}
+	if err := r.checkCuts(ctx); err != nil {
+		return err
+	}
 	for p := range r.cursors {
 		if stale[p.Topic] {
 			partitions = append(partitions, p)
@@ -48,6 +52,9 @@ func (r *reader) place(ctx context.Context) error {
 	}
 	slices.SortFunc(partitions, cluster.Partition.Compare)
 	if err := r.checkOffsets(ctx, partitions); err != nil {
+		return err
+	}
+	if err := r.settleUnplaced(ctx); err != nil {
 		return err
 	}
 
@@ -58,7 +65,12 @@ func (r *reader) place(ctx context.Context) error {
 				starts[p.Topic] = map[int32]kgo.Offset{}
 			}
 			lowest := slices.MinFunc(cursors, func(a, b *cursor) int { return cmp.Compare(a.Next, b.Next) })
-			starts[p.Topic][p.Index] = kgo.NoResetOffset().At(lowest.Next)
+			start := kgo.NoResetOffset().At(lowest.Next)
+			if lowest.Last != nil && lowest.Last.Offset+1 == lowest.Next {
+				// The client then notices a cut that comes before its first fetch.
+				start = start.WithEpoch(lowest.Last.Epoch)
+			}
+			starts[p.Topic][p.Index] = start
 		}
 	}
 	// Purging also makes the client forget the id of a topic that was made anew.
@@ -68,25 +80,9 @@ func (r *reader) place(ctx context.Context) error {
 	return nil
 }
 
-// describe asks twice before it believes that a topic is gone, as a broker may not have heard of a new one yet.
-func (r *reader) describe(ctx context.Context, names []string) (map[string]cluster.Topic, error) {
-	existing, err := r.Topics(ctx, names)
-	isOrphan := func(c *cursor) bool { return !c.ended && c.isOrphan(existing) }
-	if err != nil || !slices.ContainsFunc(r.unplaced, isOrphan) {
-		return existing, err
-	}
-	select {
-	case <-time.After(time.Second):
-		return r.Topics(ctx, names)
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-}
-
 // isOrphan reports whether the cursor's partition is not among those that exist.
 func (c *cursor) isOrphan(existing map[string]cluster.Topic) bool {
-	topic := existing[c.Topic]
-	return c.Index >= topic.Partitions || isRecreated(c.TopicID, topic.ID)
+	return !existing[c.Topic].Has(c.Index, c.TopicID)
 }
 
 // checkTopic deals with a cursor whose topic is gone, or is another one by the same name.
@@ -96,7 +92,7 @@ func (r *reader) checkTopic(c *cursor, existing map[string]cluster.Topic) error 
 	switch {
 	case topic.Err != nil:
 		return &connector.TableError{Table: c.sub.name(), Err: fmt.Errorf("topic %s: %w", c.Topic, topic.Err)}
-	case c.Next == c.End:
+	case c.Next == c.End && c.isOrphan(existing):
 		r.report(c)
 		return nil
 	case !exists:
@@ -130,19 +126,74 @@ func (r *reader) checkOffsets(ctx context.Context, partitions []cluster.Partitio
 	}
 	for _, p := range partitions {
 		for _, c := range r.cursors[p] {
-			outside := checkRange(p, c.Next, first[p], last[p])
-			if outside == nil {
-				if c.reached() {
-					r.report(c)
-				}
+			if err := r.checkRange(c, first[p], last[p]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *reader) checkRange(c *cursor, first, last int64) error {
+	outside := c.outside(first, last)
+	if outside == nil {
+		return nil
+	}
+	if !r.skipExpired {
+		return lost(c.sub, outside)
+	}
+	r.log.Warn("carrying on from the nearest offset", "cause", outside)
+	if c.Next > last {
+		c.Last = nil
+	}
+	c.Next, c.End = max(first, min(c.Next, last)), min(c.End, last)
+	r.report(c)
+	return nil
+}
+
+// checkCuts deals with the unplaced cursors whose logs were cut behind them, and may have grown past them again.
+func (r *reader) checkCuts(ctx context.Context) error {
+	for _, sub := range r.subscriptions {
+		cursors := slices.DeleteFunc(slices.Clone(r.unplaced), func(c *cursor) bool { return c.ended || c.sub != sub })
+		marks := map[cluster.Partition]cluster.Mark{}
+		for _, c := range cursors {
+			if c.Last != nil {
+				marks[c.Partition] = *c.Last
+			}
+		}
+		cuts, err := r.Cuts(ctx, marks)
+		if err != nil {
+			return err
+		}
+		for _, c := range cursors {
+			at, isCut := cuts[c.Partition]
+			if !isCut {
 				continue
 			}
+			cause := fmt.Errorf("topic %s, partition %d was cut at or before offset %d after it was read up to %d, "+
+				"so other messages may have taken those offsets", c.Topic, c.Index, at, c.Next)
 			if !r.skipExpired {
-				return lost(c.sub, outside)
+				return lost(sub, cause)
 			}
-			r.log.Warn("carrying on from the nearest offset", "cause", outside)
-			c.Next = max(first[p], min(c.Next, last[p]))
-			c.End = min(c.End, last[p])
+			r.log.Warn("carrying on from where the log was cut", "cause", cause)
+			c.Next, c.Last = at, nil
+			r.report(c)
+		}
+	}
+	return nil
+}
+
+// settleUnplaced ends the cursors that have nothing to read. One that has read nothing yet is given the message before
+// it, by which a later cut shows.
+func (r *reader) settleUnplaced(ctx context.Context) (err error) {
+	for _, c := range r.unplaced {
+		unmarked := !c.ended && c.Last == nil && c.Next > 0
+		if unmarked {
+			if c.Last, err = r.MarkAt(ctx, c.Partition, c.Next-1); err != nil {
+				return err
+			}
+		}
+		if !c.ended && (unmarked || c.reached()) {
 			r.report(c)
 		}
 	}
@@ -157,7 +208,7 @@ func (r *reader) fetchFailed(c *cursor, err error) error {
 		return lost(c.sub, err)
 	case isTruncated:
 		r.log.Warn("carrying on from where the log was cut", "cause", err)
-		c.Next = min(c.Next, truncated.ResetTo)
+		c.Next, c.Last = min(c.Next, truncated.ResetTo), nil
 	case errors.Is(err, connector.ErrPermanent):
 		return &connector.TableError{Table: c.sub.name(), Err: fmt.Errorf("read %s: %w", c.Partition, err)}
 	case !errors.Is(err, kerr.OffsetOutOfRange) && !kerr.IsRetriable(err):

@@ -17,6 +17,8 @@ type position struct {
 	TopicID string `json:"topic_id,omitempty"`
 	Next    int64  `json:"next"`
 	End     int64  `json:"end"`
+	// Last is the last message before Next that was seen, if any was.
+	Last *cluster.Mark `json:"last,omitempty"`
 	// Gone is set when the split ended because its topic did.
 	Gone bool `json:"gone,omitempty"`
 }
@@ -26,10 +28,10 @@ func (p position) reached() bool { return p.End != endless && p.Next >= p.End }
 // size counts offsets, some of which may hold no message.
 func (p position) size() int64 { return max(p.End-p.Next, 0) }
 
-func encode[T position | discovered](state T) []byte {
+func encode[T position | discovered | note](state T) []byte {
 	text, err := json.Marshal(state)
 	if err != nil {
-		panic(err) // Both types can be encoded.
+		panic(err) // All three types can be encoded.
 	}
 	return text
 }
@@ -47,14 +49,14 @@ func lost(sub *subscription, cause error) error {
 		fmt.Errorf("%w; to carry on without the missing messages, set %s = %s", cause, onExpired.Name(), skip))}
 }
 
-// checkRange reports an offset that is not within a partition's log.
-func checkRange(p cluster.Partition, offset, first, end int64) error {
-	switch {
-	case offset < first:
+// outside reports what is left to read if it is not within the partition's log.
+func (p position) outside(first, end int64) error {
+	switch furthest := max(p.Next, p.End); {
+	case p.Next < first && p.Next != p.End:
 		return fmt.Errorf("offsets %d to %d of topic %s, partition %d expired before they were read",
-			offset, first-1, p.Topic, p.Index)
-	case offset > end:
-		return fmt.Errorf("offset %d is beyond the end of topic %s, partition %d, at %d", offset, p.Topic, p.Index, end)
+			p.Next, first-1, p.Topic, p.Index)
+	case furthest > end:
+		return fmt.Errorf("offset %d is beyond the end of topic %s, partition %d, at %d", furthest, p.Topic, p.Index, end)
 	default:
 		return nil
 	}

@@ -170,6 +170,12 @@ func (r *reader) consume() error {
 			data = d.messages[:n+1]
 		}
 	}
+	for _, m := range slices.Backward(d.messages[:n]) {
+		if m.Offset < d.Next {
+			d.Last = new(cluster.MarkOf(m))
+			break
+		}
+	}
 	d.messages = d.messages[n:]
 
 	batch := d.sub.pool.Get()
@@ -222,7 +228,10 @@ func (c *cursor) progress() connector.Progress {
 
 // report notes that a cursor has moved without reading.
 func (r *reader) report(c *cursor) {
-	if r.moved = append(r.moved, c); c.reached() {
+	if !slices.Contains(r.moved, c) {
+		r.moved = append(r.moved, c)
+	}
+	if c.reached() {
 		r.end(c)
 	}
 }

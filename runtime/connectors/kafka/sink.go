@@ -72,6 +72,7 @@ func (s *sink) Describe() connector.SinkInfo {
 			info.Reason += "; with acks = 1, a broker that fails can lose messages"
 		}
 	}
+	info.Writes = s.outputs()
 	for _, r := range s.routes {
 		info.Keys = append(info.Keys, r.key)
 	}
@@ -98,11 +99,15 @@ func (s *sink) connect(attempt connector.SinkAttempt) (*cluster.Client, error) {
 }
 
 // checkTopic finds what would keep messages from a topic, before a checkpoint depends on them.
-func (s *sink) checkTopic(ctx context.Context, client *cluster.Client, name string) error {
+func (s *sink) checkTopic(ctx context.Context, client *cluster.Client, reads []connector.Input, name string,
+) (cluster.Topic, error) {
 	topic, err := client.Ensure(ctx, name)
-	if err == nil && topic.Partitions < s.spread.leastPartitions() {
-		return connector.Permanent(fmt.Errorf("topic %s has %d partitions, and %s needs %d",
+	if err != nil {
+		return topic, err
+	}
+	if topic.Partitions < s.spread.leastPartitions() {
+		return topic, connector.Permanent(fmt.Errorf("topic %s has %d partitions, and %s needs %d",
 			name, topic.Partitions, s.spread.option(), s.spread.leastPartitions()))
 	}
-	return err
+	return topic, s.checkFeedback(reads, name)
 }

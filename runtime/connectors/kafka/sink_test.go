@@ -227,3 +227,28 @@ func TestSinkOptionMistakes(t *testing.T) {
 		assert.ErrorContains(t, err, want, options)
 	}
 }
+
+func TestARowThatDeletesNeverLooksLikeAnInsert(t *testing.T) {
+	t.Parallel()
+	f := newFake(t, kfake.SeedTopics(1, "t"))
+	for _, format := range []string{"json", "text", "canal_json"} {
+		for _, kind := range []row.Kind{row.UpdateBefore, row.UpdateAfter, row.Delete} {
+			w := f.write("topic = t, format = "+format, nil, 1)
+			writer, err := w.session.NewWriter(w.ctx, 0)
+			require.NoError(t, err)
+			batch := row.NewBatch(items[0])
+			batch.Columns[0].AppendNull()
+			batch.Columns[1].AppendString("x")
+			batch.EndRow(kind)
+			if err = writer.Write(w.ctx, batch); format == "canal_json" || kind == row.UpdateAfter {
+				require.NoError(t, err)
+			} else {
+				require.ErrorContains(t, err, "RowKindExtractor")
+				require.ErrorIs(t, err, connector.ErrPermanent)
+			}
+			_, err = writer.Prepare(w.ctx, 1)
+			require.NoError(t, err)
+		}
+	}
+	assert.Len(t, f.values("t"), 1+1+3)
+}

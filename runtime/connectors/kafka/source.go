@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/culvert/culvert/runtime/connector"
@@ -87,10 +88,18 @@ func entries(set *option.Set) []*option.Set {
 }
 
 func (s *source) Describe() connector.SourceInfo {
-	info := connector.SourceInfo{Unbounded: s.streaming, Multiplexed: true, StateVersion: stateVersion}
+	info := connector.SourceInfo{
+		Unbounded: s.streaming, Multiplexed: true, StateVersion: stateVersion, Reads: s.inputs(),
+	}
+	var groups []string
 	for _, sub := range s.subscriptions {
 		info.Tables = append(info.Tables, sub.table)
+		info.Continues = info.Continues || s.commit && sub.start == fromGroup
+		if sub.group != "" && !slices.Contains(groups, sub.group) {
+			groups = append(groups, sub.group)
+		}
 	}
+	info.Consumer = strings.Join(groups, ",")
 	return info
 }
 

@@ -12,7 +12,9 @@ import (
 type offsets = map[cluster.Partition]int64
 
 // resolve finds where each new partition of a table begins and ends.
-func (e *enumerator) resolve(ctx context.Context, sub *subscription, added []cluster.Partition) ([]position, error) {
+func (e *enumerator) resolve(ctx context.Context, sub *subscription, added []cluster.Partition,
+	existing map[string]cluster.Topic,
+) ([]position, error) {
 	mode := sub.start
 	if e.hasStarted(sub) {
 		// All that a partition holds was written after the job began.
@@ -38,6 +40,7 @@ func (e *enumerator) resolve(ctx context.Context, sub *subscription, added []clu
 		return nil, err
 	}
 	starts, ends := first, last
+	var resumed map[cluster.Partition]position
 	switch mode {
 	case fromLatest:
 		starts = last
@@ -46,7 +49,11 @@ func (e *enumerator) resolve(ctx context.Context, sub *subscription, added []clu
 	case fromOffsets:
 		starts = sub.offsets
 	case fromGroup:
-		starts, err = e.groupOffsets(ctx, sub)
+		resumed, err = e.resume(ctx, sub, added, first, existing)
+		starts = offsets{}
+		for p, at := range resumed {
+			starts[p] = at.Next
+		}
 	}
 	if err == nil && sub.endTime != cluster.LogEnd {
 		ends, err = e.atTime(ctx, added, sub.endTime, last)
@@ -67,7 +74,7 @@ func (e *enumerator) resolve(ctx context.Context, sub *subscription, added []clu
 		default:
 			return nil, connector.Permanent(fmt.Errorf("there is no offset for %s, and auto.offset.reset is none", p))
 		}
-		if positions[i] = (position{Partition: p, Next: next, End: ends[p]}); e.streaming {
+		if positions[i] = (position{Partition: p, Next: next, End: ends[p], Last: resumed[p].Last}); e.streaming {
 			positions[i].End = endless
 		}
 	}
@@ -82,15 +89,6 @@ func (e *enumerator) atTime(ctx context.Context, partitions []cluster.Partition,
 		if offset < 0 || offset > last[p] {
 			found[p] = last[p]
 		}
-	}
-	return found, err
-}
-
-func (e *enumerator) groupOffsets(ctx context.Context, sub *subscription) (offsets, error) {
-	committed, err := e.Committed(ctx, sub.groupOf(e.attempt))
-	found := make(offsets, len(committed))
-	for p, offset := range committed {
-		found[p] = offset.At
 	}
 	return found, err
 }

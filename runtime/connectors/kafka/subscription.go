@@ -195,10 +195,10 @@ func (s *subscription) readFilters(set *option.Set) {
 
 func (s *subscription) name() string { return s.table.ID.String() }
 
-// groupOf returns the consumer group, which by default lasts across the runs of a job.
+// groupOf returns the consumer group, which by default is that of the job id or file.
 func (s *subscription) groupOf(attempt connector.Attempt) string {
 	if s.group != "" {
 		return s.group
 	}
-	return "culvert-" + attempt.Job + "-" + attempt.Vertex
+	return defaultGroup(attempt.Job, attempt.Vertex)
 }

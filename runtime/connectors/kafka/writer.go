@@ -8,6 +8,7 @@ import (
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/kafka/internal/cluster"
 	"github.com/culvert/culvert/runtime/connectors/kafka/internal/outbox"
+	"github.com/culvert/culvert/runtime/connectors/kafka/internal/receipt"
 	"github.com/culvert/culvert/runtime/row"
 )
 
@@ -16,12 +17,15 @@ type session struct {
 	sink    *sink
 	attempt connector.SinkAttempt
 	// checked holds the topics that were found fit for messages.
-	checked map[string]bool
+	checked  receipt.TopicIDs
+	receipts *receipt.Book
 }
 
-func (s *sink) NewSession(_ context.Context, attempt connector.SinkAttempt, _ int) (connector.Session, error) {
+func (s *sink) NewSession(_ context.Context, attempt connector.SinkAttempt, queue int) (connector.Session, error) {
 	client, err := s.connect(attempt)
-	return &session{Client: client, sink: s, attempt: attempt, checked: map[string]bool{}}, err
+	return &session{
+		Client: client, sink: s, attempt: attempt, checked: receipt.TopicIDs{}, receipts: receipt.NewBook(attempt, queue),
+	}, err
 }
 
 func (s *session) NewWriter(_ context.Context, target int) (connector.Writer, error) {
@@ -42,25 +46,26 @@ func (s *session) NewWriter(_ context.Context, target int) (connector.Writer, er
 type writer struct {
 	session  *session
 	composer *composer
-	warned   bool
 }
 
 // write has send deliver the messages of a batch, and then reports the rows that gave none.
 func (w *writer) write(ctx context.Context, p *parcel, batch *row.Batch, send func([]kgo.Record) error) error {
 	s := w.session
-	if format := w.composer.settings.Format; len(batch.Kinds) > 0 && !format.IsChangelog() && !w.warned {
-		w.warned = true
-		s.attempt.Log.Warn(
-			"this format writes updates and deletes like inserts; debezium_json and canal_json keep the kind",
-			"format", format, "table", w.composer.table.ID.String())
+	if err := w.composer.checkKinds(batch); err != nil {
+		return err
 	}
 	w.composer.compose(p, batch)
 	for i := range p.messages {
-		if topic := p.messages[i].Topic; (i == 0 || topic != p.messages[i-1].Topic) && !s.checked[topic] {
-			if err := s.sink.checkTopic(ctx, s.Client, topic); err != nil {
+		topic := p.messages[i].Topic
+		if i > 0 && topic == p.messages[i-1].Topic {
+			continue
+		}
+		if _, isChecked := s.checked[topic]; !isChecked {
+			found, err := s.sink.checkTopic(ctx, s.Client, s.attempt.Reads, topic)
+			if err != nil {
 				return err
 			}
-			s.checked[topic] = true
+			s.checked[topic] = found.ID
 		}
 	}
 	if err := send(p.messages); err != nil || len(p.rejected) == 0 {
@@ -91,7 +96,14 @@ func (w *directWriter) Write(ctx context.Context, batch *row.Batch) error {
 func (w *directWriter) Flush(ctx context.Context) error { return w.sender.Flush(ctx) }
 
 func (w *directWriter) Prepare(ctx context.Context, _ uint64) ([]byte, error) {
-	return nil, w.Flush(ctx)
+	if err := w.Flush(ctx); err != nil {
+		return nil, err
+	}
+	receipts, err := w.session.checked.Collect(ctx, w.session.Client, w.sender)
+	if err != nil {
+		return nil, err
+	}
+	return nil, w.session.receipts.Add(receipts)
 }
 
 func (w *directWriter) Close() error { return nil }

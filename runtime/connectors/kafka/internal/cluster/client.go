@@ -22,9 +22,10 @@ const quietPeriod = 3 * time.Second
 // Client is a connection to a cluster.
 type Client struct {
 	*kgo.Client
-	Config *Config
-	log    *slog.Logger
-	cancel context.CancelFunc
+	Config  *Config
+	log     *slog.Logger
+	cancel  context.CancelFunc
+	budgets map[string]*budget
 }
 
 // Connect returns a client. It contacts nobody yet.
@@ -35,7 +36,7 @@ func (c *Config) Connect(log *slog.Logger, options ...kgo.Opt) (*Client, error) 
 		cancel()
 		return nil, connector.Permanent(err)
 	}
-	return &Client{Client: client, Config: c, log: log, cancel: cancel}, nil
+	return &Client{Client: client, Config: c, log: log, cancel: cancel, budgets: map[string]*budget{}}, nil
 }
 
 // Close drops whatever is unsent, without waiting for a broker.
@@ -96,6 +97,9 @@ var misconfigurations = []error{
 
 // fencings are the answers to a producer that the cluster no longer follows.
 var fencings = []error{kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.OutOfOrderSequenceNumber}
+
+// absences are the answers to a fetch of an offset that is not there.
+var absences = []error{kerr.OffsetOutOfRange, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID}
 
 func isAny(err error, targets []error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })

@@ -10,6 +10,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -53,6 +54,9 @@ type Config struct {
 
 	servers []string
 	options []kgo.Opt
+	// requestBytes is the client's limit on a batch, and guessedBatchBytes that of a topic which does not tell its own.
+	requestBytes, guessedBatchBytes int
+	id                              atomic.Pointer[string]
 }
 
 // Read reads [Servers] and [Properties], and any key store that they name. Mistakes are recorded in set.
@@ -149,6 +153,7 @@ func (c *Config) readProducer(p *properties) {
 	c.DeliveryTimeout = p.millis("delivery.timeout.ms", 2*time.Minute)
 	c.TransactionTimeout = p.millis("transaction.timeout.ms", time.Minute)
 	batchBytes := p.number("max.request.size", 1<<20, 1024)
+	c.requestBytes, c.guessedBatchBytes = int(batchBytes), cmp.Or(int(p.number("batch.size", 0, 0)), usualBatchBytes)
 	// The rest of a batch is its own header and that of the message.
 	c.MaxMessageBytes = int(batchBytes) - 128
 	c.options = append(c.options,

@@ -98,10 +98,11 @@ func (c *Client) Committed(ctx context.Context, group string) (map[Partition]kad
 }
 
 // Commit stores offsets for a group that has no members. Those of topics that were deleted are dropped.
-func (c *Client) Commit(ctx context.Context, group string, offsets map[Partition]int64) error {
+func (c *Client) Commit(ctx context.Context, group string, offsets map[Partition]kadm.Offset) error {
 	var request kadm.Offsets
 	for p, offset := range offsets {
-		request.AddOffset(p.Topic, p.Index, offset, -1)
+		offset.Topic, offset.Partition, offset.LeaderEpoch = p.Topic, p.Index, -1
+		request.Add(offset)
 	}
 	return c.Retry(ctx, "commit the offsets of group "+group, func(ctx context.Context) error {
 		responses, err := kadm.NewClient(c.Client).CommitOffsets(ctx, group, request)
@@ -122,34 +123,43 @@ func (c *Client) Commit(ctx context.Context, group string, offsets map[Partition
 // SkipGap returns the first offset from the given one at which a reader could see a message, as far as one fetch shows.
 // A consumer passes over aborted and compacted messages without saying so, and so cannot tell that it has arrived.
 func (c *Client) SkipGap(ctx context.Context, p Partition, from int64) (int64, error) {
+	fetched, next, err := c.fetch(ctx, p, 1<<20,
+		kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: c.Config.Isolation()})
+	if len(fetched) > 0 {
+		return fetched[0].Offset, nil
+	}
+	return next, err
+}
+
+// fetch asks a partition's leader once, and returns its messages and the offset after them.
+func (c *Client) fetch(ctx context.Context, p Partition, maxBytes int32, options kgo.ProcessFetchPartitionOpts,
+) (messages []*kgo.Record, next int64, err error) {
+	from := options.Offset
 	topics, err := c.metadata(ctx, []string{p.Topic}, false)
 	if err != nil {
-		return from, err
+		return nil, from, err
 	}
-	leader, exists := topics[p.Topic].leaders[p.Index]
+	partition, exists := topics[p.Topic].partitions[p.Index]
 	if !exists {
-		return from, kerr.UnknownTopicOrPartition
+		return nil, from, kerr.UnknownTopicOrPartition
 	}
 	wanted := kmsg.NewFetchRequestTopicPartition()
-	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = p.Index, from, 1<<20
+	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = p.Index, from, maxBytes
 	request := kmsg.NewPtrFetchRequest()
-	request.IsolationLevel = c.Config.isolationCode()
+	if options.IsolationLevel == kgo.ReadCommitted() {
+		request.IsolationLevel = c.Config.isolationCode()
+	}
 	request.Topics = []kmsg.FetchRequestTopic{
 		{Topic: p.Topic, TopicID: topics[p.Topic].rawID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}},
 	}
-	response, err := request.RequestWith(ctx, c.Broker(int(leader)))
+	response, err := request.RequestWith(ctx, c.Broker(int(partition.Leader)))
 	if err != nil || len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
-		return from, err
+		return nil, from, err
 	}
-	options := kgo.ProcessFetchPartitionOpts{Offset: from, IsolationLevel: c.Config.Isolation()}
 	answer := &response.Topics[0].Partitions[0]
 	fetched, next := kgo.ProcessFetchPartition(options, answer, kgo.DefaultDecompressor(), nil)
-	switch {
-	case fetched.Err != nil:
-		return from, fetched.Err
-	case len(fetched.Records) > 0:
-		return fetched.Records[0].Offset, nil
-	default:
-		return next, nil
+	if fetched.Err != nil {
+		return nil, from, fetched.Err
 	}
+	return fetched.Records, next, nil
 }

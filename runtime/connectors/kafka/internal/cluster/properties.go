@@ -14,7 +14,7 @@ import (
 
 // harmless lists the properties that tune the Java client, or that SeaTunnel overrides. A * ends a prefix.
 var harmless = []string{
-	"allow.auto.create.topics", "auto.commit.interval.ms", "auto.include.jmx.reporter", "batch.size", "check.crcs",
+	"allow.auto.create.topics", "auto.commit.interval.ms", "auto.include.jmx.reporter", "check.crcs",
 	"client.dns.lookup", "compression.gzip.level", "compression.lz4.level", "compression.zstd.level",
 	"enable.auto.commit", "enable.metrics.push", "group.instance.id", "group.protocol", "group.remote.assignor",
 	"heartbeat.interval.ms", "key.deserializer", "key.serializer", "max.in.flight.requests.per.connection",

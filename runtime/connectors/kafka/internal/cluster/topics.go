@@ -26,9 +26,17 @@ type Topic struct {
 	// Err is why a topic that was asked for may not be used.
 	Err error
 
-	rawID   [16]byte
-	leaders map[int32]int32
+	rawID      [16]byte
+	partitions map[int32]kmsg.MetadataResponseTopicPartition
 }
+
+// Has reports whether the topic has a partition, and is the one that had an id. An empty id is that of any topic.
+func (t Topic) Has(partition int32, id string) bool {
+	return partition < t.Partitions && (id == "" || t.ID == "" || id == t.ID)
+}
+
+// LeaderEpoch counts the leaders that a partition has had.
+func (t Topic) LeaderEpoch(partition int32) int32 { return t.partitions[partition].LeaderEpoch }
 
 var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
@@ -48,6 +56,22 @@ func (c *Client) Topics(ctx context.Context, names []string) (topics map[string]
 		return err
 	})
 	return topics, err
+}
+
+// TopicsUnless is [Client.Topics], but asks twice before it believes an answer in which a topic is missing, as a broker
+// may not have heard of a new one yet.
+func (c *Client) TopicsUnless(ctx context.Context, names []string, isMissing func(map[string]Topic) bool,
+) (map[string]Topic, error) {
+	existing, err := c.Topics(ctx, names)
+	if err != nil || !isMissing(existing) {
+		return existing, err
+	}
+	select {
+	case <-time.After(time.Second):
+		return c.Topics(ctx, names)
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }
 
 // Ensure describes a topic to be written, which the cluster creates if it is set up to.
@@ -89,13 +113,13 @@ func (c *Client) metadata(ctx context.Context, names []string, create bool) (map
 		}
 		topic := Topic{
 			Partitions: int32(len(t.Partitions)), Internal: t.IsInternal, Err: err,
-			rawID: t.TopicID, leaders: make(map[int32]int32, len(t.Partitions)),
+			rawID: t.TopicID, partitions: make(map[int32]kmsg.MetadataResponseTopicPartition, len(t.Partitions)),
 		}
 		if t.TopicID != [16]byte{} {
 			topic.ID = base64.RawURLEncoding.EncodeToString(t.TopicID[:])
 		}
 		for _, partition := range t.Partitions {
-			topic.leaders[partition.Partition] = partition.Leader
+			topic.partitions[partition.Partition] = partition
 		}
 		topics[*t.Topic] = topic
 	}

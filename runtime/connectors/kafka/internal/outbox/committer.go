@@ -21,6 +21,7 @@ import (
 
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/kafka/internal/cluster"
+	"github.com/culvert/culvert/runtime/connectors/kafka/internal/receipt"
 )
 
 // tries is how many transactions in a row may fail before the commit does.
@@ -37,9 +38,10 @@ type Config struct {
 
 // Committer publishes staged messages.
 type Committer struct {
-	config Config
-	log    *slog.Logger
-	ledger ledger
+	config   Config
+	log      *slog.Logger
+	ledger   ledger
+	topicIDs receipt.TopicIDs
 	// producer is nil from a failure until the next take-over.
 	producer *producer
 	// markedAt is when this producer last committed a marker.
@@ -49,7 +51,7 @@ type Committer struct {
 // NewCommitter takes the sink over from lower epochs, and aborts the transaction that they left open.
 func NewCommitter(ctx context.Context, config Config, attempt connector.SinkAttempt) (*Committer, error) {
 	c := &Committer{
-		config: config, log: attempt.Log,
+		config: config, log: attempt.Log, topicIDs: receipt.TopicIDs{},
 		ledger: ledger{fs: attempt.Scratch, dir: attempt.ScratchDir, epoch: attempt.Epoch},
 	}
 	// A target that is ahead is for Commit and Sweep to report. They find it again.
@@ -88,6 +90,9 @@ func (c *Committer) settle(ctx context.Context, producer *producer) error {
 	}
 	return c.ledger.settle(remote)
 }
+
+// Receipts describes what the committed transactions of the run have delivered.
+func (c *Committer) Receipts() ([]receipt.Receipt, error) { return c.ledger.current.Receipts, nil }
 
 // stageError is a permanent failure that concerns one stage.
 type stageError struct {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/culvert/culvert/runtime/connector"
+	"github.com/culvert/culvert/runtime/connectors/kafka/internal/receipt"
 	"github.com/culvert/culvert/runtime/vfs"
 )
 
@@ -42,6 +43,8 @@ type entry struct {
 	Sent map[string]int64 `json:"sent"`
 	// Through has the last checkpoint of which each table has published a stage. It vouches for deleted stages.
 	Through map[string]uint64 `json:"through"`
+	// Receipts has the last published message of each partition.
+	Receipts []receipt.Receipt `json:"receipts,omitempty"`
 }
 
 // seal puts a version and a checksum before JSON.

@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/culvert/culvert/runtime/connectors/kafka/internal/cluster"
+	"github.com/culvert/culvert/runtime/connectors/kafka/internal/receipt"
 )
 
 // markerLife is the shortest time for which a cluster can be set to keep the offsets of a group.
@@ -45,8 +48,9 @@ func (c *Committer) transact(ctx context.Context, checkpoint uint64, stages []st
 	if err := c.producer.BeginTransaction(); err != nil {
 		return err
 	}
+	sender := c.producer.NewSender()
 	for _, s := range stages {
-		if next.Sent[s.File], err = c.send(ctx, s, next.Sent[s.File], cutAt); err != nil {
+		if next.Sent[s.File], err = c.send(ctx, sender, s, next.Sent[s.File], cutAt); err != nil {
 			return inStage(s, err)
 		}
 		if next.Sent[s.File] == s.Size {
@@ -56,18 +60,23 @@ func (c *Committer) transact(ctx context.Context, checkpoint uint64, stages []st
 			break
 		}
 	}
+	receipts, err := c.topicIDs.Collect(ctx, c.producer.Client, sender)
+	if err != nil {
+		return err
+	}
+	next.Receipts = receipt.Merge(next.Receipts, receipts)
 	return c.end(ctx, next, c.producer.commitMessages)
 }
 
 // send produces the blocks of a stage from an offset, at least one, and returns how far it got. It waits for every
 // acknowledgement, so a refusal is that of this stage.
-func (c *Committer) send(ctx context.Context, s stage, at int64, cutAt time.Time) (int64, error) {
+func (c *Committer) send(ctx context.Context, sender *cluster.Sender, s stage, at int64, cutAt time.Time,
+) (int64, error) {
 	file, err := c.ledger.fs.Open(c.ledger.path(s.File))
 	if err != nil {
 		return 0, err
 	}
 	defer file.Close()
-	sender := c.producer.NewSender()
 	for more := true; more; more = at < s.Size && !time.Now().After(cutAt) {
 		var messages []kgo.Record
 		if messages, at, err = readBlock(file, at, s.Size); err != nil {
