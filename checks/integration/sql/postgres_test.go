@@ -73,7 +73,7 @@ func TestExpressionsAgreeWithPostgreSQL(t *testing.T) {
 
 			differs := "got IS DISTINCT FROM want"
 			if e.approximate {
-				differs += " AND coalesce(abs(got - want) > 1e-12 * greatest(abs(want), 1), true)"
+				differs += " AND coalesce(abs(got - want) > 1e-15 * abs(want), true)"
 			}
 			var differences int
 			var example string

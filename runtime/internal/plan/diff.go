@@ -50,7 +50,7 @@ func (f Fingerprint) asWritten() Fingerprint {
 		for name := range v.Entries {
 			options["the entry for "+name] = "listed"
 		}
-		f.Vertices[i].Options, f.Vertices[i].Tables = options, nil
+		f.Vertices[i].Options, f.Vertices[i].Tables, f.Vertices[i].Revised = options, nil, false
 	}
 	return f
 }
@@ -83,6 +83,9 @@ func (v Vertex) diff(was Vertex) []string {
 	if !slices.Equal(v.Inputs, was.Inputs) {
 		changes = append(changes, fmt.Sprintf("it read %s and now reads %s",
 			strings.Join(was.Inputs, ", "), strings.Join(v.Inputs, ", ")))
+	}
+	if v.Revised && !was.Revised {
+		changes = append(changes, revisedTypes)
 	}
 	changes = append(changes, diffOptions(was.Options, v.Options)...)
 	for _, name := range sortedKeys(v.Entries) {

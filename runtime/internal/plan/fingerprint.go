@@ -41,13 +41,15 @@ type Vertex struct {
 	Listed bool `json:"listed,omitempty"`
 	// Tables maps each table of a source to its columns and primary key, in words.
 	Tables map[string][]string `json:"tables,omitempty"`
+	// Revised is set when a keyed transform keeps a column in a type that Sql has not always given it.
+	Revised bool `json:"revised,omitempty"`
 }
 
 func fingerprintOf(file *jobfile.File, env Env, vertices []*vertex) Fingerprint {
 	f := Fingerprint{Version: fingerprintVersion, Streaming: env.Streaming}
 	for _, v := range vertices {
 		r := recorder{file: file, tables: v.tables, vertex: &Vertex{
-			Key: v.key(), Plugin: v.offer.name, Options: map[string]string{},
+			Key: v.key(), Plugin: v.offer.name, Options: map[string]string{}, Revised: v.keepsRevisedType(vertices),
 			Entries: map[string]map[string]string{}, Tables: map[string][]string{},
 		}}
 		for _, input := range v.inputs {

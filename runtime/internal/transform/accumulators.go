@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/cockroachdb/apd/v3"
 
@@ -31,7 +32,7 @@ func newAccumulator(r result) accumulator {
 	case r.output.ID == row.BigInt:
 		return integerSum{}
 	case r.output.ID == row.Double:
-		return floatSum{}
+		return &floatSum{}
 	default:
 		return &decimalSum{output: r.output}
 	}
@@ -84,26 +85,63 @@ func (integerSum) result(to *row.Vector, state []byte) {
 	to.Ints = append(to.Ints, total)
 }
 
-type floatSum struct{}
+// floatSum keeps the exact total, as doubles that add up to it, so that the order of the rows does not matter. They
+// come largest first, and each is below the last bit of the one before.
+type floatSum struct{ parts []float64 }
 
-func (floatSum) add(to, state []byte, column *row.Vector, i int, sign int64) ([]byte, error) {
+func (f *floatSum) add(to, state []byte, column *row.Vector, i int, sign int64) ([]byte, error) {
 	if sign < 0 {
 		return to, errNoRetraction
 	}
 	total := column.Floats[i]
-	if len(state) > 0 {
-		total += readFloat(state)
+	if len(state) > 0 && (!isFinite(total) || !isFinite(readFloat(state))) {
+		return appendFloat(to, total+readFloat(state)), nil
 	}
-	return appendFloat(to, total), nil
+	f.parts = f.parts[:0]
+	for at := len(state) - floatBytes; at >= 0; at -= floatBytes {
+		var lost float64
+		if total, lost = addExactly(total, readFloat(state[at:])); !isFinite(total) {
+			return to, errors.New("the total would not fit in a double")
+		}
+		if lost != 0 {
+			f.parts = append(f.parts, lost)
+		}
+	}
+	to = appendFloat(to, total)
+	for _, part := range slices.Backward(f.parts) {
+		to = appendFloat(to, part)
+	}
+	return to, nil
 }
 
-func (floatSum) result(to *row.Vector, state []byte) {
+func (*floatSum) result(to *row.Vector, state []byte) {
 	if len(state) == 0 {
 		to.AppendNull()
 		return
 	}
-	to.Floats = append(to.Floats, readFloat(state))
+	total, lost := readFloat(state), 0.0
+	for state = state[floatBytes:]; len(state) > 0 && lost == 0; state = state[floatBytes:] {
+		total, lost = addExactly(total, readFloat(state))
+	}
+	// What looked like a tie is none if a smaller part lies on the same side.
+	if len(state) > 0 && lost < 0 == (readFloat(state) < 0) && total+2*lost-total == 2*lost {
+		total += 2 * lost
+	}
+	to.Floats = append(to.Floats, total)
 }
+
+const floatBytes = 8
+
+// addExactly returns the rounded sum, and what the rounding lost.
+func addExactly(a, b float64) (sum, lost float64) {
+	if math.Abs(a) < math.Abs(b) {
+		a, b = b, a
+	}
+	sum = a + b
+	return sum, b - (sum - a)
+}
+
+func isFinite(value float64) bool { return math.Abs(value) <= math.MaxFloat64 }
 
 // decimalSum keeps the number of values, and then their total as a vector holds it.
 type decimalSum struct {
@@ -134,7 +172,7 @@ func (d *decimalSum) add(to, state []byte, column *row.Vector, i int, sign int64
 
 func (*decimalSum) result(to *row.Vector, state []byte) {
 	if count, total := cutInt(state); count > 0 {
-		to.AppendBytes(total)
+		appendDecimal(to, total)
 	} else {
 		to.AppendNull()
 	}
@@ -209,5 +247,10 @@ func (*extreme) result(to *row.Vector, state []byte) {
 		to.AppendNull()
 		return
 	}
-	readValue(to, state)
+	if to.Type.ID != row.Decimal {
+		readValue(to, state)
+		return
+	}
+	kept, _ := cutSized(state[1:])
+	appendDecimal(to, kept)
 }

@@ -64,7 +64,9 @@ func planStages(input *row.Table, stages []stage) (Step, error) {
 		if err != nil {
 			return Step{}, err
 		}
+		revised := slices.Concat(step.Revised, next.Revised)
 		step = step.then(next)
+		step.Revised = revised
 	}
 	return step, nil
 }
@@ -121,6 +123,7 @@ func planSelect(query *sqlparse.Query, input *row.Table) (Step, error) {
 	}
 	result, program := &shape{input: input}, expression.NewProgram(input, query.Table)
 	var computed []*sqlparse.Expr
+	var revised []RevisedType
 	for _, item := range query.Items {
 		if item.Expr == nil {
 			result.columns = append(result.columns, shapeOf(input).columns...)
@@ -138,8 +141,11 @@ func planSelect(query *sqlparse.Query, input *row.Table) (Step, error) {
 		column.injective = widensItself(program, item, input)
 		result.add(column)
 		computed = append(computed, item.Expr)
+		if e.Revision() != expression.Unrevised {
+			revised = append(revised, RevisedType{e.Type(), e.Revision()})
+		}
 	}
-	return result.step(func() filler {
+	step := result.step(func() filler {
 		program, values := expression.NewProgram(input, query.Table), []expression.Expression{}
 		for _, e := range computed {
 			values = append(values, rebuilt(program.Compile(e)))
@@ -151,5 +157,7 @@ func planSelect(query *sqlparse.Query, input *row.Table) (Step, error) {
 			}
 			return drops
 		}
-	}), nil
+	})
+	step.Revised = revised
+	return step, nil
 }

@@ -14,6 +14,8 @@ type Step struct {
 	New func() Func
 	// Keyed is set instead of New if the step keeps state.
 	Keyed *Keyed
+	// Revised lists the computed columns whose types are not those of SeaTunnel's rules.
+	Revised []RevisedType
 }
 
 // Func transforms a read-only batch, which stays the caller's. The result is a batch of the step's Output with one

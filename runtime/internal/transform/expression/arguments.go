@@ -90,33 +90,3 @@ func isTemporal(id row.TypeID) bool { return id >= row.Date && id <= row.Timesta
 func isFloating(id row.TypeID) bool { return id == row.Float || id == row.Double }
 
 func isDenseVector(id row.TypeID) bool { return id >= row.FloatVector && id <= row.BFloat16Vector }
-
-// commonType returns the type that the results of a CASE or the elements of an array share.
-func (c *call) commonType(values []*node) row.Type {
-	common := nullType
-	for _, value := range values {
-		a, b := common, value.typ
-		if a.ID > b.ID {
-			a, b = b, a
-		}
-		switch {
-		case a.ID == row.Null || a.Equal(b):
-			common = b
-		case a.ID == row.Decimal && b.ID == row.Decimal && a.Precision > 0 && b.Precision > 0:
-			scale := max(a.Scale, b.Scale)
-			common = row.DecimalOf(max(a.Precision-a.Scale, b.Precision-b.Scale)+scale, scale)
-		case a.ID == row.Decimal && b.ID == row.Decimal:
-			common = decimalType
-		case a.ID == row.BigInt && b.ID == row.Float:
-			common = doubleType
-		case a.ID.IsNumeric() && b.ID.IsNumeric(),
-			isTemporal(a.ID) && a.ID != row.Time && isTemporal(b.ID) && b.ID != row.Time:
-			common = b
-		case (a.ID == row.String || b.ID == row.String) && b.ID <= row.TimestampTZ:
-			common = stringType
-		default:
-			c.fail("the types %s and %s do not go together", common, value.typ)
-		}
-	}
-	return common
-}

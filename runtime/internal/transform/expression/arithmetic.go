@@ -7,16 +7,17 @@ import (
 	"github.com/culvert/culvert/runtime/row"
 )
 
-// quotientScale is the least number of digits after the point in a quotient whose type does not say.
-const quotientScale = 16
-
 var errUndefined = errors.New("the result is not defined")
 
-func arithmetic(c *call) *node {
-	operator, a, b := c.expr.Text[0], c.numberArg(0), c.numberArg(1)
+func arithmetic(c *call) *node { return c.operate(c.expr.Text[0], c.numberArg(0), c.numberArg(1)) }
+
+func (c *call) operate(operator byte, a, b *node) *node {
 	switch t := arithmeticType(a.typ, b.typ); t.ID {
 	case row.Decimal:
-		return c.strict(t, exactKernel(operator), c.exact(a), c.exact(b))
+		a, b = c.exact(a), c.exact(b)
+		result := c.strict(decimalResult(operator, a, b), exactKernel(operator), a, b)
+		result.computed = true
+		return result
 	case row.Double:
 		return c.strict(t, floatKernel(operator), c.cast(a, t), c.cast(b, t))
 	default:
@@ -26,10 +27,8 @@ func arithmetic(c *call) *node {
 
 func arithmeticType(a, b row.Type) row.Type {
 	switch {
-	case a.Equal(decimalType) || b.Equal(decimalType):
-		return decimalType
 	case a.ID == row.Decimal || b.ID == row.Decimal:
-		return row.DecimalOf(max(a.Precision, b.Precision), max(a.Scale, b.Scale))
+		return decimalType
 	case isFloating(a.ID) || isFloating(b.ID):
 		return doubleType
 	default:
@@ -101,7 +100,7 @@ func putReal(out *row.Vector, result, x, y float64) error {
 	}
 }
 
-// exactKernel works on numbers of any type without error, and rounds once, to the type of the result.
+// exactKernel works on numbers of any type. Only a quotient is rounded.
 func exactKernel(operator byte) kernel {
 	var x, y number
 	return func(out *row.Vector, a []operand, i int) error {
@@ -123,23 +122,26 @@ func exactKernel(operator byte) kernel {
 		case operator == '%':
 			x.coefficient.Rem(&x.coefficient, &y.coefficient)
 		default:
-			if x.scale = max(x.scale, quotientScale); out.Type.Precision > 0 {
-				x.scale = out.Type.Scale
-			}
-			x.shift(&x.coefficient, x.scale)
-			x.divideBy(&y.coefficient, awayFromZero)
+			x.divide(&y, out.Type)
 		}
 		return x.store(out)
 	}
 }
 
-// modulus has the type of the divisor.
+// modulus has the type of the divisor, as in SeaTunnel, unless that could not hold the remainder.
 func modulus(c *call) *node {
-	a, b := c.numberArg(0), c.numberArg(1)
-	if a.typ.ID.IsInteger() && b.typ.ID.IsInteger() {
+	switch a, b := c.numberArg(0), c.numberArg(1); {
+	case a.typ.ID.IsInteger() && b.typ.ID.IsInteger():
 		return c.strict(b.typ, integerKernel('%'), a, b)
+	case isFloating(b.typ.ID) && !a.is(row.Decimal) && a.typ.ID <= b.typ.ID:
+		return c.strict(b.typ, exactKernel('%'), c.literally(a), c.literally(b))
+	default:
+		result := c.operate('%', a, b)
+		if result.typ.ID.Layout() != b.typ.ID.Layout() {
+			c.revision = Retyped
+		}
+		return result
 	}
-	return c.strict(b.typ, exactKernel('%'), c.exact(a), c.exact(b))
 }
 
 func negate(c *call) *node   { return c.changeSign(func(int) bool { return true }) }

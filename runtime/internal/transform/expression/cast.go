@@ -72,7 +72,7 @@ func (c *call) cast(value *node, to row.Type) *node {
 	case from.ID.IsInteger() && to.ID == row.BigInt:
 		return &node{typ: to, eval: value.eval, constant: value.constant}
 	case value.digits != "" && (to.ID == row.Decimal || to.ID.IsInteger()):
-		return c.cast(c.exact(value), to)
+		return c.cast(c.literally(value), to)
 	}
 	k := castKernel(from, to)
 	if k == nil {

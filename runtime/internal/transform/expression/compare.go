@@ -74,7 +74,7 @@ func (c *call) align(value, other *node) *node {
 	case id == row.String && (otherID == row.Boolean || isTemporal(otherID)):
 		return c.convert(value, other.typ)
 	case value.digits != "" && (otherID == row.Decimal || otherID.IsInteger()):
-		return c.exact(value)
+		return c.literally(value)
 	case id == row.Date && (otherID == row.Timestamp || otherID == row.TimestampTZ),
 		id == row.Timestamp && otherID == row.TimestampTZ:
 		return c.cast(value, other.typ)

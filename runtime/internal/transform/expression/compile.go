@@ -84,16 +84,19 @@ func (p *Program) compile(e *sqlparse.Expr) (*node, error) {
 	if c.err != nil {
 		return nil, &sqlparse.Error{Offset: e.Offset, Err: c.err}
 	}
+	c.offerExactly(result, definition)
+	c.describe(result)
 	return result, nil
 }
 
 // call is one expression being compiled. After a mistake its methods go on with stand-ins, so that a definition reads
 // straight through.
 type call struct {
-	program *Program
-	expr    *sqlparse.Expr
-	args    []*node
-	err     error
+	program  *Program
+	expr     *sqlparse.Expr
+	args     []*node
+	err      error
+	revision Revision
 }
 
 func (c *call) build(definition function) *node {

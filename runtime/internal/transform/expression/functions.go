@@ -5,6 +5,8 @@ import (
 	"math"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/culvert/culvert/runtime/internal/transform/expression/elementary"
 )
 
 // function defines a function or an operator: how many arguments it takes, and how it compiles.
@@ -64,11 +66,12 @@ var functions = map[string]function{
 	"TRIM_SCALE": {1, 1, trimScale},
 	"ROUND":      {1, 2, round(halfUp)}, "TRUNC": {1, 2, round(towardZero)}, "TRUNCATE": {1, 2, round(towardZero)},
 	"CEIL": {1, 2, roundToInt(ceiling)}, "CEILING": {1, 2, roundToInt(ceiling)}, "FLOOR": {1, 2, roundToInt(floor)},
-	"ACOS": real1(math.Acos), "ASIN": real1(math.Asin), "ATAN": real1(math.Atan), "ATAN2": real2(math.Atan2),
-	"COS": real1(math.Cos), "SIN": real1(math.Sin), "TAN": real1(math.Tan), "COT": real1(cotangent),
-	"COSH": real1(math.Cosh), "SINH": real1(math.Sinh), "TANH": real1(math.Tanh), "RADIANS": real1(radians),
-	"EXP": real1(math.Exp), "LN": real1(math.Log), "LOG10": real1(log10), "LOG": {1, 2, logarithm},
-	"SQRT": real1(math.Sqrt), "POWER": real2(math.Pow), "RAND": {0, 1, random}, "RANDOM": {0, 1, random},
+	"ACOS": real1(elementary.Acos), "ASIN": real1(elementary.Asin), "ATAN": real1(elementary.Atan),
+	"COS": real1(elementary.Cos), "SIN": real1(elementary.Sin), "TAN": real1(elementary.Tan),
+	"COSH": real1(elementary.Cosh), "SINH": real1(elementary.Sinh), "TANH": real1(elementary.Tanh),
+	"ATAN2": real2(elementary.Atan2), "COT": real1(elementary.Cot), "RADIANS": real1(radians),
+	"EXP": real1(elementary.Exp), "LN": real1(elementary.Ln), "LOG10": real1(elementary.Log10), "LOG": {1, 2, logarithm},
+	"SQRT": real1(math.Sqrt), "POWER": real2(elementary.Pow), "RAND": {0, 1, random}, "RANDOM": {0, 1, random},
 
 	"CURRENT_DATE": {0, 0, current(dateType)}, "CURRENT_TIME": {0, 0, current(timeType)},
 	"CURRENT_TIMESTAMP": {0, 0, current(timestampType)}, "NOW": {0, 0, current(timestampType)},

@@ -121,12 +121,12 @@ func (c *call) cases(first int, condition func(a int) *node) *node {
 	for a := first + 1; a < last; a += 2 {
 		results = append(results, c.args[a])
 	}
-	t := c.commonType(append(results, c.args[last]))
+	t, results := c.unify(append(results, c.args[last]))
 	var branches []branch
 	for a := first; a < last; a += 2 {
-		branches = append(branches, branch{condition(a), c.cast(c.args[a+1], t)})
+		branches = append(branches, branch{condition(a), results[len(branches)]})
 	}
-	return c.choose(t, append(branches, branch{result: c.cast(c.args[last], t)}))
+	return c.choose(t, append(branches, branch{result: results[len(branches)]}))
 }
 
 func searchedCase(c *call) *node { return c.cases(0, c.booleanArg) }
@@ -136,37 +136,6 @@ func simpleCase(c *call) *node {
 	return share(c.args[0], func(subject *node) *node {
 		return c.cases(1, func(a int) *node { return c.compare("=", subject, c.args[a]) })
 	})
-}
-
-// coalesce has the type of its first argument that has one.
-func coalesce(c *call) *node {
-	t := nullType
-	if typed := slices.IndexFunc(c.args, func(arg *node) bool { return !arg.is(row.Null) }); typed >= 0 {
-		t = c.args[typed].typ
-	}
-	var branches []branch
-	for _, arg := range c.args {
-		if t.ID.IsInteger() && arg.typ.ID.IsNumeric() && !arg.typ.ID.IsInteger() {
-			arg = c.requireWhole(arg)
-		}
-		branches = append(branches, branch{result: c.cast(arg, t)})
-	}
-	return c.choose(t, branches)
-}
-
-// requireWhole fails the rows whose fraction a cast to an integer would drop.
-func (c *call) requireWhole(value *node) *node {
-	var n number
-	return c.strict(value.typ, func(out *row.Vector, a []operand, i int) error {
-		if err := n.read(a[0], i); err != nil {
-			return err
-		}
-		if !n.rescale(0, towardZero) {
-			return errFractionLost
-		}
-		out.AppendFrom(a[0].Vector, i&a[0].mask)
-		return nil
-	}, value)
 }
 
 func nullIf(c *call) *node {

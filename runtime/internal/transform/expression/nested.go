@@ -57,13 +57,12 @@ func lookUp(order ordering) kernel {
 }
 
 func array(c *call) *node {
-	t := c.commonType(c.args)
+	t, elements := c.unify(c.args)
 	if t.ID == row.Null {
 		t = stringType
-	}
-	var elements []*node
-	for _, arg := range c.args {
-		elements = append(elements, c.cast(arg, t))
+		for i := range elements {
+			elements[i] = nullNode(t)
+		}
 	}
 	return c.lenient(row.ArrayOf(t), 0, func(out *row.Vector, a []operand, i int) error {
 		if err := c.program.reserve(len(a) * elementCost); err != nil {

@@ -17,7 +17,6 @@ const maxDigits = 10000
 var (
 	errDivisionByZero = errors.New("division by zero")
 	errNotFinite      = errors.New("an infinity or NaN has no exact value")
-	errFractionLost   = errors.New("the result has the type of the first argument, which cannot hold a fraction")
 )
 
 func outOfRange(t row.Type) error { return fmt.Errorf("the result is out of range for %s", t) }
@@ -27,7 +26,6 @@ type rounding uint8
 const (
 	halfUp rounding = iota
 	towardZero
-	awayFromZero
 	ceiling
 	floor
 )
@@ -114,11 +112,24 @@ func (n *number) divideBy(divisor *apd.BigInt, mode rounding) bool {
 	if n.remainder.CmpAbs(zero) == 0 {
 		return true
 	}
-	if mode == awayFromZero || mode == ceiling && sign > 0 || mode == floor && sign < 0 ||
+	if mode == ceiling && sign > 0 || mode == floor && sign < 0 ||
 		mode == halfUp && n.remainder.Add(&n.remainder, &n.remainder).CmpAbs(divisor) >= 0 {
 		n.coefficient.Add(&n.coefficient, n.factor.SetInt64(int64(sign)))
 	}
 	return false
+}
+
+// divide rounds to the nearest. A type without a scale gets as many digits as keep quotientScale that count.
+func (n *number) divide(by *number, t row.Type) {
+	n.alignWith(by)
+	scale := t.Scale
+	if t.Precision == 0 {
+		zeros := int(apd.NumDigits(&by.coefficient) - apd.NumDigits(&n.coefficient))
+		scale = max(n.scale+quotientDigits, quotientScale+max(zeros, 0))
+	}
+	n.scale = scale
+	n.shift(&n.coefficient, scale)
+	n.divideBy(&by.coefficient, halfUp)
 }
 
 // signum does not trust the sign of a zero, which apd keeps through a product or a quotient.
@@ -193,12 +204,4 @@ func putInteger(out *row.Vector, value int64) error {
 func putFloat(out *row.Vector, value float64) error {
 	out.Floats = append(out.Floats, value)
 	return nil
-}
-
-// exact returns a literal such as 1.10 as a decimal, and any other value as it is.
-func (c *call) exact(value *node) *node {
-	if value.digits == "" {
-		return value
-	}
-	return c.convert(textNode(stringType, value.digits), decimalType)
 }

@@ -5,12 +5,35 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"github.com/culvert/culvert/runtime/internal/transform/expression/elementary"
 	"github.com/culvert/culvert/runtime/row"
 )
 
-// round keeps its argument's type. A float is rounded by its shortest digits, so that 2.675 gives 2.68.
+// round keeps its argument's type, except that a computed decimal sheds the digits that are rounded away. A float is
+// rounded by its shortest digits, so that 2.675 gives 2.68.
 func round(mode rounding) func(*call) *node {
-	return func(c *call) *node { return c.rounded(c.numberArg(0).typ, mode) }
+	return func(c *call) *node {
+		value := c.numberArg(0)
+		digits, isConstant := c.digitsArg()
+		w, isBounded := widthOf(value)
+		if !isBounded {
+			w = width{usualPrecision - min(digits, quotientScale), maxPrecision}
+		}
+		if !value.computed || !value.is(row.Decimal) || !isConstant || digits >= w.scale {
+			return c.rounded(value.typ, mode)
+		}
+		// 9.99 rounds to 10.0.
+		return c.rounded(width{w.whole + 1, digits}.usual(w.whole).decimal(), mode)
+	}
+}
+
+// digitsArg returns how many digits after the point a rounding keeps, if that is the same for every row.
+func (c *call) digitsArg() (digits int, isConstant bool) {
+	arg := c.intArgOr(1, 0)
+	if arg.constant == nil {
+		return 0, false
+	}
+	return int(min(max(arg.constant.int(0), 0), maxDigits)), true
 }
 
 func (c *call) rounded(t row.Type, mode rounding) *node {
@@ -30,12 +53,16 @@ func (c *call) rounded(t row.Type, mode rounding) *node {
 	}, c.numberArg(0), c.intArgOr(1, 0))
 }
 
-// roundToInt gives an int, as SeaTunnel does, or a bigint for a bigint.
+// roundToInt gives an int, as SeaTunnel does, or a bigint for a bigint. With a fraction to keep it is like round.
 func roundToInt(mode rounding) func(*call) *node {
 	return func(c *call) *node {
+		digits, isConstant := c.digitsArg()
 		switch t := c.numberArg(0).typ; {
 		case t.ID.IsInteger():
 			return c.rounded(arithmeticType(t, t), mode)
+		case digits > 0 || !isConstant:
+			c.revision = Retyped
+			return round(mode)(c)
 		case t.ID == row.Decimal:
 			return c.narrowed(c.rounded(decimalType, mode))
 		default:
@@ -82,33 +109,13 @@ func real2(f func(x, y float64) float64) function {
 	}}
 }
 
-func cotangent(angle float64) float64 { return 1 / math.Tan(angle) }
 func radians(degrees float64) float64 { return degrees * (math.Pi / 180) }
-
-// log10 is exact for powers of ten, which math.Log10 is not.
-func log10(x float64) float64 {
-	result := math.Log10(x)
-	if whole := math.Round(result); isFinite(whole) && math.Pow10(int(whole)) == x {
-		return whole
-	}
-	return result
-}
 
 func logarithm(c *call) *node {
 	if len(c.args) == 1 {
-		return real1(math.Log).build(c)
+		return real1(elementary.Ln).build(c)
 	}
-	return real2(func(base, x float64) float64 {
-		switch {
-		case base <= 0 || base == 1:
-			return math.NaN()
-		case base == 10:
-			return log10(x)
-		case base == 2:
-			return math.Log2(x)
-		}
-		return math.Log(x) / math.Log(base)
-	}).build(c)
+	return real2(elementary.Log).build(c)
 }
 
 func pi(*call) *node { return constantNode(&row.Vector{Type: doubleType, Floats: []float64{math.Pi}}) }
