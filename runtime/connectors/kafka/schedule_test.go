@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/engine"
 )
 
@@ -196,4 +197,41 @@ func TestMessagesWhoseTotalsNeverAppearedAreReadAgain(t *testing.T) {
 	s.forgetOffsets()
 	s.run("job.conf", "wednesday")
 	assert.Len(t, s.lines("out"), 500)
+}
+
+const refresh = "data_save_mode = DROP_DATA"
+
+func TestARefreshReadsEveryMessage(t *testing.T) {
+	s := newSite(t)
+	s.save("job.conf", fromIn+toFolder("out", refresh))
+	for _, id := range []string{"", "", "monday", "tuesday"} {
+		s.send(2)
+		s.run("job.conf", id)
+		assert.ElementsMatch(t, s.sent, s.lines("out"))
+	}
+
+	s.save("mixed.conf", `source { Kafka { BROKER, topic = in, plugin_output = a } }
+		sink {
+			LocalFile { plugin_input = a, path = "DIR/out", file_format_type = json, `+refresh+` }
+			Kafka { plugin_input = a, BROKER, topic = out } }`)
+	assert.ErrorIs(t, s.try("mixed.conf", ""), connector.ErrUnsafe)
+	assert.ElementsMatch(t, s.sent, s.lines("out"))
+}
+
+func TestARefreshMovesItsGroupOnlyOnceItsRowsCanBeSeen(t *testing.T) {
+	s := newSite(t)
+	s.save("job.conf", slowly+"source { Kafka { BROKER, topic = in, consumer.group = g, schema { fields { id = int } } } }\n"+
+		toFolder("out", refresh))
+	s.send(500)
+	monday := s.startSlowly("job.conf", "monday")
+	monday.Savepoint()
+	require.Equal(t, engine.Suspended, monday.Wait().Status)
+	assert.Empty(t, s.groups())
+
+	s.run("job.conf", "tuesday")
+	assert.ElementsMatch(t, s.sent, s.lines("out"))
+	assert.Equal(t, []string{"g"}, s.groups())
+	s.send(1)
+	s.run("job.conf", "wednesday")
+	assert.Equal(t, s.sent[500:], s.lines("out"))
 }
