@@ -11,6 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// addDefaulted adds the column v, given the JSON of its type and of its initial default.
+func (f *fixture) addDefaulted(ofType, value string) {
+	f.rewriteMetadata(fmt.Sprintf(`{"id":9,"name":"v","required":false,"type":%s,"initial-default":%s}`, ofType, value))
+}
+
 func TestFillsNestedDefaults(t *testing.T) {
 	const (
 		point = `{"type":"struct","fields":[{"id":20,"name":"x","required":false,"type":"long"},
@@ -34,7 +39,7 @@ func TestFillsNestedDefaults(t *testing.T) {
 		{fmt.Sprintf(maps, `"string"`), `{"keys":["a","b"],"values":[null,"c"]}`, `{"a":null,"b":"c"}`},
 		{fmt.Sprintf(maps, longs), `{"keys":["a"],"values":[[7]]}`, `{"a":[7]}`},
 	} {
-		f.rewriteMetadata(fmt.Sprintf(`{"id":9,"name":"v","required":false,"type":%s,"initial-default":%s}`, c[0], c[1]))
+		f.addDefaulted(c[0], c[1])
 		require.Equal(t, []string{`{"id":1,"name":"n1","v":` + c[2] + "}", `{"id":2,"name":"n2","v":` + c[2] + "}"},
 			read(t, f.options("")), c[1])
 	}
@@ -42,7 +47,7 @@ func TestFillsNestedDefaults(t *testing.T) {
 		{longs, `7`}, {point, `[1]`}, {point, `{"x":1}`},
 		{fmt.Sprintf(maps, `"long"`), `{"keys":["a"],"values":[]}`}, {fmt.Sprintf(maps, `"long"`), `{"a":1}`},
 	} {
-		f.rewriteMetadata(fmt.Sprintf(`{"id":9,"name":"v","required":false,"type":%s,"initial-default":%s}`, c[0], c[1]))
+		f.addDefaulted(c[0], c[1])
 		requirePermanent(t, readError(t, f.options(""), false), "the initial default")
 	}
 }
@@ -65,7 +70,8 @@ func TestReadsDatesThatWerePromotedToTimestamps(t *testing.T) {
 		for _, to := range []string{`"timestamp"`, `"timestamp_ns"`} {
 			promote(to)
 			require.ElementsMatch(t, []string{
-				`{"id":1,"day":"1969-12-31T00:00:00","days":[null,"2024-02-29T00:00:00"]}`, `{"id":2,"day":null,"days":null}`,
+				`{"id":1,"day":"1969-12-31T00:00:00","days":[null,"2024-02-29T00:00:00"]}`,
+				`{"id":2,"day":null,"days":null}`,
 			}, read(t, f.options("")))
 		}
 		promote(`"timestamptz"`)

@@ -46,8 +46,11 @@ func TestATableOnS3IsWhereS3FileWouldFindIt(t *testing.T) {
 	t.Setenv("AWS_PROFILE", "")
 	_, endpoint := onS3(t, "KEY", persons(1), new(atomic.Bool))
 	j := mustPlan(t, fmt.Sprintf(`namespace = db, table = people, iceberg.catalog.config { type = hadoop,
-		warehouse = "s3a://bucket", s3.endpoint = %q, s3.access-key-id = KEY, s3.secret-access-key = s }`, endpoint), false)
-	for path, harmed := range map[string]bool{"s3n://bucket/db": true, "s3://bucket/out": false, "s3://other/db": false} {
+		warehouse = "s3a://bucket", s3.endpoint = %q, s3.access-key-id = KEY, s3.secret-access-key = s }`,
+		endpoint), false)
+	for path, harmed := range map[string]bool{
+		"s3n://bucket/db": true, "s3://bucket/out": false, "s3://other/db": false,
+	} {
 		options := jobfile.MustOptions(fmt.Sprintf("path = %q, fs.s3a.endpoint = %q", path, endpoint))
 		place := storage.Kind(s3file.Storage()).Locate(options, option.String("path", "")).Place()
 		assert.Equal(t, harmed, j.isHarmedBy(connector.Output{Place: place, Erases: true}), path)

@@ -143,7 +143,9 @@ func TestS3(t *testing.T) {
 	for _, asking := range []string{`"s3.remote-signing-enabled": "true"`, `"s3.signer": "S3V4RestSigner"`} {
 		signing := restCatalog(t, f, authorizedAs(""), `, "config": {`+asking+"}")
 		requirePermanent(t, readError(t, restOptions(signing, at, "people"), false), "wants to sign each request")
-		for _, own := range []string{"s3.access-key-id = KEY, s3.secret-access-key = s", "s3.remote-signing-enabled = false"} {
+		for _, own := range []string{
+			"s3.access-key-id = KEY, s3.secret-access-key = s", "s3.remote-signing-enabled = false",
+		} {
 			require.Equal(t, rows, read(t, restOptions(signing, at+", "+own, "people")))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -156,12 +157,11 @@ func TestFillsInitialDefaults(t *testing.T) {
 		{"decimal(38, 9)", `"12345678901234567890123456789.123456789"`, `12345678901234567890123456789.123456789`},
 		{"timestamp", `"1969-12-31"`, `"1969-12-31T00:00:00"`}, {"string", `"2020-01-01"`},
 	} {
-		f.rewriteMetadata(fmt.Sprintf(`{"id":9,"name":"v","required":false,"type":%q,"initial-default":%s}`, c[0],
-			c[1]))
+		f.addDefaulted(strconv.Quote(c[0]), c[1])
 		require.Equal(t, []string{`{"id":1,"name":"n1","v":` + cmp.Or(c[2], c[1]) + "}"}, read(t, f.options("")), c[0])
 	}
 	for _, c := range [][2]string{{"int", "2147483648"}, {"long", "1.5"}, {"long", "9223372036854775808"}} {
-		f.rewriteMetadata(fmt.Sprintf(`{"id":9,"name":"v","required":false,"type":%q,"initial-default":%s}`, c[0], c[1]))
+		f.addDefaulted(strconv.Quote(c[0]), c[1])
 		requirePermanent(t, readError(t, f.options(""), false), "the initial default")
 	}
 	f.rewriteMetadata(`{"id":9,"name":"v","required":true,"type":"long"}`)

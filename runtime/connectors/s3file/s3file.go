@@ -63,7 +63,8 @@ func locate(options *option.Set, path string) (storage.Location, error) {
 		}
 		return fsys, nil
 	}
-	return storage.Location{System: system, Path: path, Connect: connect, Canonical: remote.Bucket(settings, bucket)}, nil
+	canonical := remote.Bucket(settings, bucket)
+	return storage.Location{System: system, Path: path, Connect: connect, Canonical: canonical}, nil
 }
 
 // split returns the name of the bucket and the path within it. A path that is a URL names its own bucket.

@@ -33,7 +33,9 @@ func TestSettings(t *testing.T) {
 		`fs.s3a.aws.credentials.provider = org.apache.hadoop.fs.s3a.AnonymousAWSCredentialsProvider`: {
 			Anonymous: true,
 		},
-		`hadoop_s3_properties { fs.s3a.create.conditional.enabled = false }`:                       {Unconditional: true},
+		`hadoop_s3_properties { fs.s3a.create.conditional.enabled = false }`: {
+			Unconditional: true,
+		},
 		`fs.s3a.aws.credentials.provider = com.amazonaws.auth.WebIdentityTokenCredentialsProvider`: {},
 		`hadoop_s3_properties { "fs.s3a.endpoint" = general, "fs.s3a.bucket.data.endpoint" = own,
 		  fs.s3a.connection.ssl.enabled = false, fs.s3a.path.style.access = true, fs.s3a.fast.upload = true }`: {

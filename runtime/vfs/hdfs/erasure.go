@@ -16,7 +16,8 @@ func checkReplicated(info fs.FileInfo) error {
 	// The id 0 is the policy that exempts a directory from its parent's.
 	if status.GetEcPolicy().GetId() != 0 {
 		return fmt.Errorf("it is under erasure coding, and only replicated files can be read or written; use a "+
-			"directory set with `hdfs ec -setPolicy -replicate`, and copy existing files there: %w", errors.ErrUnsupported)
+			"directory set with `hdfs ec -setPolicy -replicate`, and copy existing files there: %w",
+			errors.ErrUnsupported)
 	}
 	return nil
 }

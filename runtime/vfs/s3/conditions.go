@@ -55,8 +55,8 @@ func (u *upload) checkGuard() error {
 
 func withRemedy(err error) error {
 	if errors.Is(err, errNoConditions) {
-		return fmt.Errorf("%w, so one file could replace another; if nothing else writes files of the same names, set "+
-			"fs.s3a.create.conditional.enabled = false in hadoop_s3_properties", err)
+		return fmt.Errorf("%w, so one file could replace another; if nothing else writes files of the same names, an "+
+			"S3File may set fs.s3a.create.conditional.enabled = false in hadoop_s3_properties", err)
 	}
 	return err
 }

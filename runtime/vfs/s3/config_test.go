@@ -249,7 +249,9 @@ func TestWebIdentityAndS3UseTheProxyAndTheAuthorities(t *testing.T) {
 	a, services := newAmazon(t), []string{"AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL_S3"}
 	for _, variable := range services {
 		server := httptest.NewUnstartedServer(a)
-		server.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}}}
+		server.TLS = &tls.Config{
+			Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}},
+		}
 		server.StartTLS()
 		t.Cleanup(server.Close)
 		t.Setenv(variable, behindProxy(server.URL))
@@ -287,9 +289,11 @@ func TestEndpointsAndRegionsComeFromTheConfiguration(t *testing.T) {
 			want: [3]string{"https://s3.us-west-2.amazonaws.com", "us-west-2", ireland}},
 		{variable: "AWS_REGION=cn-north-1", bucketRegion: "cn-northwest-1", want: [3]string{
 			"https://s3.cn-northwest-1.amazonaws.com.cn", "cn-northwest-1", "s3.cn-north-1.amazonaws.com.cn"}},
-		{options: s3.Options{Region: "us-gov-west-1"}, variable: "AWS_USE_FIPS_ENDPOINT=true", file: "[default]\nregion = x",
+		{options: s3.Options{Region: "us-gov-west-1"}, variable: "AWS_USE_FIPS_ENDPOINT=true",
+			file: "[default]\nregion = x",
 			want: [3]string{"https://s3-fips.us-gov-west-1.amazonaws.com", "us-gov-west-1"}},
-		{options: s3.Options{Endpoint: ireland}, variable: "AWS_REGION=x", want: [3]string{"https://" + ireland, "eu-west-1"}},
+		{options: s3.Options{Endpoint: ireland}, variable: "AWS_REGION=x",
+			want: [3]string{"https://" + ireland, "eu-west-1"}},
 		{options: s3.Options{Endpoint: "job"}, file: services, want: [3]string{"https://job", "eu-west-1"}},
 		{file: profiles, want: [3]string{"http://all", "eu-west-1"}},
 		{file: services, want: [3]string{"http://own", "eu-west-1"}},

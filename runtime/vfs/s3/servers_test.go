@@ -132,7 +132,8 @@ func TestALockNeedsBothConditions(t *testing.T) {
 
 func TestLocksAndSwapsWorkHoweverIfMatchIsSpelt(t *testing.T) {
 	for _, b := range []*bucket{{}, {bareETags: true}, {versioned: true}, {idsOnly: true}} {
-		for _, left := range [][]object{nil, {{content: []byte("{}"), id: "old", modified: time.Now().Add(-time.Hour)}}} {
+		expired := object{content: []byte("{}"), id: "old", modified: time.Now().Add(-time.Hour)}
+		for _, left := range [][]object{nil, {expired}} {
 			fsys := b.serve(t, s3.Options{})
 			b.objects["d/lock"] = left
 			lock, err := fsys.Lock("d/lock")

@@ -8,7 +8,7 @@ import (
 )
 
 // stsEndpoint sends the calls that assume roles to the configured endpoint. The SDK makes their clients before it has
-// read AWS_ENDPOINT_URL or the profile's endpoint_url, and so would send Amazon a token that is meant for another server.
+// read AWS_ENDPOINT_URL or the profile's endpoint_url, and so would send Amazon a token meant for another server.
 type stsEndpoint struct{ url string }
 
 func (e *stsEndpoint) forRoles(o *stscreds.AssumeRoleOptions) {

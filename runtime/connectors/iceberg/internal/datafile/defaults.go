@@ -147,7 +147,7 @@ func primitivesOf(t iceberg.Type, values []json.RawMessage) (_ arrow.Array, err 
 	}
 	for i := range cells {
 		if cells[i] == nil {
-			cells[i] = scalar.MakeArrayOfNull(cellType, 1, memory.DefaultAllocator)
+			cells[i] = array.MakeArrayOfNull(memory.DefaultAllocator, cellType, 1)
 		}
 	}
 	return array.Concatenate(cells, memory.DefaultAllocator)

@@ -34,7 +34,8 @@ func (disk) place(location string) connector.Place {
 
 func (b *buckets) place(location string) connector.Place {
 	_, bucket, path := splitLocation(location)
-	return filestorage.Location{System: "s3://" + bucket, Path: path, Canonical: remote.Bucket(b.options, bucket)}.Place()
+	canonical := remote.Bucket(b.options, bucket)
+	return filestorage.Location{System: "s3://" + bucket, Path: path, Canonical: canonical}.Place()
 }
 
 func (c cluster) place(location string) connector.Place {

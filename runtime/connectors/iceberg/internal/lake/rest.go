@@ -103,8 +103,8 @@ func (s *Session) loadFromREST(id []string) (_ *Table, err error) {
 	properties := merged(given, vended)
 	if s.needsRemoteSigning(t.Location, properties) {
 		return nil, connector.Permanent(errors.New("the catalog wants to sign each request to S3 (" + remoteSigning +
-			"), which is not supported; have it hand out keys, or set s3.access-key-id and s3.secret-access-key, or set " +
-			remoteSigning + " = false to use the keys of the environment"))
+			"), which is not supported; have it hand out keys, or set s3.access-key-id and s3.secret-access-key, " +
+			"or set " + remoteSigning + " = false to use the keys of the environment"))
 	}
 	t.Files, err = s.storage(t.Location, path, properties)
 	return t, err
