@@ -67,8 +67,10 @@ type SinkConfig struct {
 	// Options is the block as written, placeholders included.
 	Options *option.Set
 	// Targets has an entry for each upstream table. Other calls name a table by its index here.
-	Targets   []Target
-	Streaming bool
+	Targets []Target
+	// Incomplete is set when the job runs without tables that its source could not describe. They are not in Targets.
+	Incomplete bool
+	Streaming  bool
 	// TimedFlush is set when the job asks for flushes between checkpoints, with sink.flush.interval.
 	TimedFlush bool
 	Log        *slog.Logger

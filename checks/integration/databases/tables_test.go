@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/culvert/culvert/checks/internal/databases"
+	"github.com/culvert/culvert/runtime/engine"
 )
 
 const continueEnv = `env { parallelism = 2, multi_table.failure_policy = CONTINUE_OTHER_TABLES
@@ -177,13 +178,13 @@ func TestExactlyOnceNeedsTheMarkerTable(t *testing.T) {
 			return plainEnv + "source { FakeSource { row.num = 3, schema { fields { n = int } } } }\n" +
 				target.sink("table = t, username = "+user+", password = pw, "+options)
 		}
-		_, err := load(t, job("is_exactly_once = true"))
-		require.ErrorContains(t, err, "is_exactly_once")
-		require.ErrorContains(t, err, "culvert_commits")
-
-		p := startProcess(t, writeJob(t, job("")))
-		p.requireExit(t, 0)
-		assert.Contains(t, p.stderr.String(), "at-least-once (the user may not create")
+		for _, options := range []string{"", "is_exactly_once = true"} {
+			_, err := load(t, job(options))
+			require.ErrorIs(t, err, engine.ErrBadJob)
+			require.ErrorContains(t, err, "is_exactly_once = false")
+			require.ErrorContains(t, err, "CREATE TABLE IF NOT EXISTS")
+		}
+		mustRun(t, job("is_exactly_once = false"))
 		assert.Len(t, target.rows("SELECT * FROM t"), 3)
 
 		manual, err := os.ReadFile("../../../docs/databases.md")
@@ -192,10 +193,17 @@ func TestExactlyOnceNeedsTheMarkerTable(t *testing.T) {
 			"GRANT SELECT, INSERT, UPDATE ON culvert_commits_v1 TO "+user)
 		mustRun(t, job("is_exactly_once = true"))
 		assert.Len(t, target.rows("SELECT * FROM t"), 6)
+
+		target.exec("GRANT " + target.pick("TRUNCATE", "DROP") + " ON t TO " + user)
+		_, err = load(t, job(dropData))
+		require.ErrorContains(t, err, "atomic_refresh = false")
+		mustRun(t, job(dropData+", atomic_refresh = false"))
+		assert.Len(t, target.rows("SELECT * FROM t"), 3)
 	})
 	t.Run("MyISAM", func(t *testing.T) {
 		target := newDatabase(t, mariadb, "CREATE TABLE t (n int) ENGINE = MyISAM")
-		_, err := load(t, plainEnv+target.everyTable()+target.sink("is_exactly_once = true"))
+		_, err := load(t, plainEnv+target.everyTable()+newDatabase(t, mariadb,
+			"CREATE TABLE t (n int) ENGINE = MyISAM").sink(""))
 		require.ErrorContains(t, err, "no transactions")
 	})
 }

@@ -2,10 +2,11 @@ package jdbc
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 
+	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/dialect"
 	"github.com/culvert/culvert/runtime/row"
 )
@@ -13,6 +14,8 @@ import (
 // binding fits an upstream table to its destination as the database has it. It is read-only.
 type binding struct {
 	load dialect.Load
+	// redirected is set when the rows go to a staging table, in place of the one that load names.
+	redirected bool
 	// fields are the values of a row, and keyFields those of its key.
 	fields, keyFields []field
 	// packers, if there are any, has one for each of fields.
@@ -36,7 +39,7 @@ type change struct {
 }
 
 // bind returns the binding of t, and makes it over l if this attempt has none yet.
-func (t *target) bind(ctx context.Context, l *link, log *slog.Logger) (*binding, error) {
+func (t *target) bind(ctx context.Context, l *link, attempt connector.Attempt) (*binding, error) {
 	if t.err != nil {
 		return nil, t.err
 	}
@@ -50,7 +53,7 @@ func (t *target) bind(ctx context.Context, l *link, log *slog.Logger) (*binding,
 			b = &binding{load: dialect.Load{Name: t.name, Statement: t.statement}, insert: execute, update: execute}
 			return b.bindFields(ctx, conn, t.upstream, t.parameters, nil)
 		}
-		b, err = t.bindTable(ctx, conn, log)
+		b, err = t.bindTable(ctx, conn, marker{t.database.dialect, t.name.Schema, attempt})
 		return err
 	})
 	if err != nil {
@@ -60,12 +63,20 @@ func (t *target) bind(ctx context.Context, l *link, log *slog.Logger) (*binding,
 	return b, nil
 }
 
-func (t *target) bindTable(ctx context.Context, conn dialect.Conn, log *slog.Logger) (*binding, error) {
-	relation, err := conn.Describe(ctx, t.name)
+func (t *target) bindTable(ctx context.Context, conn dialect.Conn, m marker) (*binding, error) {
+	holder, err := t.holder(ctx, conn, m)
 	if err != nil {
 		return nil, err
 	}
-	b := &binding{load: dialect.Load{Name: t.name, Bulk: relation.Bulk}}
+	b := &binding{redirected: holder != t.name}
+	relation, err := conn.Describe(ctx, holder)
+	if b.redirected && errors.Is(err, dialect.ErrNoTable) {
+		return nil, t.lostStaging(holder.Table)
+	}
+	if err != nil {
+		return nil, err
+	}
+	b.load = dialect.Load{Name: holder, Bulk: relation.Bulk}
 	var columns []int
 	var targets []dialect.Column
 	for i, column := range t.definition.Columns {
@@ -89,20 +100,15 @@ func (t *target) bindTable(ctx context.Context, conn dialect.Conn, log *slog.Log
 		b.load.Keys = append(b.load.Keys, slices.Index(columns, key))
 	}
 
-	b.insert = change{operation: dialect.Insert}
-	b.update = change{operation: dialect.Insert, deletesFirst: true}
-	unique := len(t.keys) > 0 && relation.IsUnique(b.load.KeyNames())
-	if unique {
-		b.update = change{operation: dialect.Upsert}
+	b.chooseChanges(t, relation, targets)
+	if inspector, ok := conn.(dialect.KeyInspector); ok {
+		if err := inspector.InspectKeys(ctx, &b.load); err != nil {
+			return nil, err
+		}
 	}
-	// Without an index each replacement scans the table, so it takes keys that the job itself named.
-	if t.upsert && (unique || t.ownKeys && t.indexed) {
-		b.insert = b.update
-	} else if t.upsert && t.indexed && len(t.keys) > 0 {
-		log.Warn("the table has no unique key on the upstream key, so inserted rows replace nothing",
-			"table", t.String(), "key", b.load.KeyNames())
-	}
-	return b, b.bindFields(ctx, conn, t.upstream, columns, targets)
+	err = b.bindFields(ctx, conn, t.upstream, columns, targets)
+	b.load.Name = t.name
+	return b, err
 }
 
 func (b *binding) bindFields(

@@ -20,6 +20,8 @@ type committer struct {
 	// owned holds the places that this attempt has taken over.
 	owned  map[place]bool
 	habits map[destination]*habits
+	// audited is set once the tables' rows have been counted.
+	audited bool
 	// published holds, for each staged file that is still needed, the tables whose rows in it are published.
 	published map[string]map[string]bool
 	// freeing closes the files that were removed while open.
@@ -39,10 +41,10 @@ func (s *sink) NewCommitter(ctx context.Context, attempt connector.SinkAttempt) 
 	for _, t := range s.targets {
 		t.binding.Store(nil) // The tables may have been repaired since the last attempt.
 	}
-	if !s.staged() {
+	s.parking.collect(ctx, &c.lanes[0].link)
+	if !s.marked {
 		return c, nil
 	}
-	s.parking.collect(ctx, &c.lanes[0].link)
 	for _, targets := range groupBy(s.targets, (*target).place) {
 		// A place that is missing or forbidden is made, or reported for its tables, when they are set up or committed.
 		err := c.own(ctx, targets[0].place(), false)
@@ -61,6 +63,22 @@ func (c *committer) marker(at place) marker {
 // do runs work that is safe to repeat in a place.
 func (c *committer) do(ctx context.Context, at place, work func(dialect.Conn) error) error {
 	return c.lanes[0].do(ctx, c.sink.databaseAt(at), c.sink.commitAttempts, work)
+}
+
+// fenced runs work in a transaction of the first lane that no newer attempt can overtake in any of the places.
+func (c *committer) fenced(ctx context.Context, places []place, work func() error) error {
+	l := c.lanes[0]
+	return l.transact(ctx, func() error {
+		for _, at := range places {
+			if !c.sink.marked {
+				break
+			}
+			if err := c.marker(at).fence(ctx, l.conn); err != nil {
+				return err
+			}
+		}
+		return work()
+	})
 }
 
 // own takes a place over, unless that is done. The place must have its marker table, or create must be set.
@@ -103,6 +121,11 @@ func (c *committer) Sweep(ctx context.Context, checkpoint uint64, keep []connect
 		if last > checkpoint {
 			return fmt.Errorf("%s shows checkpoint %d of this run: %w",
 				c.marker(at).name(), last, connector.ErrTargetAhead)
+		}
+	}
+	if checkpoint > 0 {
+		if err := c.auditRefreshes(ctx); err != nil {
+			return err
 		}
 	}
 	return c.removeUnkept(keep)

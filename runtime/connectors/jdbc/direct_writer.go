@@ -60,9 +60,20 @@ func (w *directWriter) Flush(ctx context.Context) error {
 	s, db := w.session, w.target.database
 	deliver := func(load loader) error {
 		return w.target.turns.take(ctx, db.dialect, func() error {
-			return s.lane.transact(ctx, func() error {
+			return s.lane.transact(ctx, func() (err error) {
+				to := &w.binding.load
+				if w.binding.redirected {
+					m := marker{db.dialect, to.Name.Schema, s.attempt.Attempt}
+					// Rows of a former owner would otherwise turn up among those of a copy that has started over.
+					if err := m.fence(ctx, s.lane.conn); err != nil {
+						return err
+					}
+					if to, err = m.redirect(ctx, s.lane.conn, *to); err != nil {
+						return err
+					}
+				}
 				s.lane.blocks.ResetBytes(w.blocks)
-				return load(ctx, &s.lane, &w.binding.load)
+				return load(ctx, &s.lane, to)
 			})
 		})
 	}

@@ -82,33 +82,52 @@ func (b *binding) checkKind(batch *row.Batch, i int) error {
 }
 
 func (e *encoder) encodeAll(b *binding, batch *row.Batch) ([]byte, error) {
-	e.blocks, e.deleted, e.written = e.blocks[:0], e.deleted[:0], e.written[:0]
-	how := b.insert
-	if slices.ContainsFunc(batch.Kinds, func(kind row.Kind) bool { return kind != row.Insert }) {
-		how = b.update
+	e.blocks = e.blocks[:0]
+	if !slices.ContainsFunc(batch.Kinds, func(kind row.Kind) bool { return kind != row.Insert }) {
+		err := e.encodeRun(b, batch, 0, batch.Len, b.insert, b.insert.deletesFirst)
+		return e.blocks, err
 	}
-	if len(b.keyFields) > 0 && (len(batch.Kinds) > 0 || how.deletesFirst) {
-		if err := e.reduce(b, batch, how); err != nil {
+	// Unless inserted rows replace others they are kept apart from the changes, so that a clash among them is refused.
+	for from, to := 0, 0; from < batch.Len; from = to {
+		inserts := func(i int) bool { return b.insert != b.update && batch.Kinds[i] == row.Insert }
+		for to < batch.Len && inserts(to) == inserts(from) {
+			to++
+		}
+		how := b.update
+		if inserts(from) {
+			how = b.insert
+		}
+		if err := e.encodeRun(b, batch, from, to, how, !inserts(from)); err != nil {
 			return nil, err
 		}
+	}
+	return e.blocks, nil
+}
+
+// encodeRun appends the blocks for the rows from one position up to another. With reduces, a key's last change wins.
+func (e *encoder) encodeRun(b *binding, batch *row.Batch, from, to int, how change, reduces bool) error {
+	e.deleted, e.written = e.deleted[:0], e.written[:0]
+	if reduces && len(b.keyFields) > 0 {
+		if err := e.reduce(b, batch, from, to, how); err != nil {
+			return err
+		}
 	} else {
-		for i := range batch.Len {
+		for i := from; i < to; i++ {
 			e.written = append(e.written, i)
 		}
-		for i := range batch.Kinds {
+		for i := from; i < min(to, len(batch.Kinds)); i++ {
 			if err := b.checkKind(batch, i); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
 	if err := e.appendBlock(dialect.Delete, b.keyFields, batch, e.deleted); err != nil {
-		return nil, err
+		return err
 	}
 	if e.packBlock(how.operation, b, batch) {
-		return e.blocks, nil
+		return nil
 	}
-	err := e.appendBlock(how.operation, b.fields, batch, e.written)
-	return e.blocks, err
+	return e.appendBlock(how.operation, b.fields, batch, e.written)
 }
 
 // packBlock appends a batch that is written whole as a block of columns, which is smaller and faster. It leaves it to
@@ -133,12 +152,12 @@ func (e *encoder) packBlock(operation dialect.Operation, b *binding, batch *row.
 
 // reduce keeps the last change of each key. So the first half of an update deletes its key only if the second half
 // has another, and the deletes of a batch can go before its writes.
-func (e *encoder) reduce(b *binding, batch *row.Batch, how change) (err error) {
+func (e *encoder) reduce(b *binding, batch *row.Batch, from, to int, how change) (err error) {
 	if e.seen == nil {
 		e.seen = map[string]struct{}{}
 	}
 	clear(e.seen)
-	for i := batch.Len - 1; i >= 0; i-- {
+	for i := to - 1; i >= from; i-- {
 		// A key with a null equals no other.
 		if !slices.ContainsFunc(b.keyFields, func(f field) bool { return batch.Columns[f.column].IsNull(i) }) {
 			if e.key, err = appendRow(e.key[:0], b.keyFields, batch, i); err != nil {

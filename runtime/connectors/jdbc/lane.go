@@ -13,9 +13,25 @@ import (
 type lane struct {
 	link
 	blocks stage.Reader
+	// added is the least number of rows by which the lane's loads have made their tables grow.
+	added int64
 }
 
-// hope is the guess that no row meets one with its key, so that upserts can be sent as bulk inserts. A wrong guess
+// apply loads rows within the lane's open transaction.
+func (l *lane) apply(ctx context.Context, load *dialect.Load, operation dialect.Operation, rows dialect.Blocks) error {
+	changed, err := l.conn.Load(ctx, load, operation, rows)
+	switch {
+	case err != nil:
+		return explainClash(l.to.dialect, load, operation, err)
+	case operation == dialect.Insert:
+		l.added += changed
+	case operation == dialect.Delete:
+		l.added -= changed
+	}
+	return nil
+}
+
+// hope is the guess that no row meets one with its key, so that upserts can be sent as plain inserts. A wrong guess
 // fails the transaction, and so changes nothing.
 type hope struct {
 	relied atomic.Bool
@@ -43,11 +59,11 @@ func (h *hope) load(ctx context.Context, l *lane, load *dialect.Load) error {
 		if !more {
 			return l.blocks.Err()
 		}
-		if operation == dialect.Upsert && load.Bulk && h != nil {
+		if operation == dialect.Upsert && h != nil && (load.Bulk || l.to.dialect.Catalog != dialect.Postgres) {
 			operation = dialect.Insert
 			h.relied.Store(true)
 		}
-		if err := l.conn.Load(ctx, load, operation, &l.blocks); err != nil {
+		if err := l.apply(ctx, load, operation, &l.blocks); err != nil {
 			return cmp.Or(l.blocks.Err(), err)
 		}
 	}

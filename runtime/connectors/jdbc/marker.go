@@ -20,7 +20,7 @@ const (
 	ownerStream = "owner"
 )
 
-// marker is one attempt's view of the marker table of a place. docs/databases.md sets out the protocol.
+// marker is one attempt's view of the marker table of a place. docs/database-commits.md sets out the protocol.
 type marker struct {
 	dialect *dialect.Dialect
 	schema  string
@@ -66,6 +66,16 @@ func (m marker) exists(ctx context.Context, conn dialect.Conn) (bool, error) {
 	return err == nil, err
 }
 
+// unlessMissing drops the error of a query that failed because there is no marker table.
+func (m marker) unlessMissing(ctx context.Context, conn dialect.Conn, err error) error {
+	if err != nil && m.dialect.Class(err).Refused() {
+		if exists, unknown := m.exists(ctx, conn); unknown == nil && !exists {
+			return nil
+		}
+	}
+	return err
+}
+
 func (m marker) create(ctx context.Context, conn dialect.Conn) error {
 	_, err := conn.Exec(ctx, m.createStatement())
 	if m.dialect.Class(err) == dialect.Duplicate {
@@ -75,8 +85,8 @@ func (m marker) create(ctx context.Context, conn dialect.Conn) error {
 }
 
 // greatest returns the greatest of the numbers that a query finds for this sink, or 0.
-func (m marker) greatest(ctx context.Context, conn dialect.Conn, template string) (uint64, error) {
-	rows, err := conn.Texts(ctx, m.sql(template), dialect.Text(sinkID(m.attempt)))
+func (m marker) greatest(ctx context.Context, conn dialect.Conn, template string, more ...dialect.Value) (uint64, error) {
+	rows, err := conn.Texts(ctx, m.sql(template), append([]dialect.Value{dialect.Text(sinkID(m.attempt))}, more...)...)
 	if err != nil || len(rows) == 0 || rows[0][0] == "" {
 		return 0, err
 	}
@@ -115,7 +125,8 @@ func (m marker) fence(ctx context.Context, conn dialect.Conn) error {
 	case owner > m.attempt.Epoch:
 		return connector.Mark(m.fenced(owner), connector.ErrFenced)
 	default:
-		return m.fenced(owner)
+		return behindf("%s shows epoch %d as the owner of this run, and epoch %d had taken it over",
+			m.name(), owner, m.attempt.Epoch)
 	}
 }
 
@@ -125,11 +136,44 @@ func (m marker) fenced(owner uint64) error {
 		m.name(), owner, m.attempt.Epoch)
 }
 
+func streamOf(source string, queue int) string { return fmt.Sprintf("%s-%d", digest(source), queue) }
+
 // claim moves the stream of a part up to it, within the open transaction. It reports false if the part is published.
 func (m marker) claim(ctx context.Context, conn dialect.Conn, p part) (bool, error) {
-	stream := fmt.Sprintf("%s-%d", digest(p.Source), p.Queue)
-	detail := fmt.Sprintf(", table %s, queue %d", p.Source, p.Queue)
-	return m.raise(ctx, conn, stream, detail, "checkpoint", p.Epoch, p.Checkpoint)
+	stream := streamOf(p.Source, p.Queue)
+	if p.Follows == 0 {
+		detail := fmt.Sprintf(", table %s, queue %d", p.Source, p.Queue)
+		return m.raise(ctx, conn, stream, detail, "checkpoint", p.Epoch, p.Checkpoint)
+	}
+	// The check belongs to this transaction, since a standby may have taken over since the last audit.
+	sink, checkpoint := dialect.Text(sinkID(m.attempt)), dialect.Int(int64(p.Checkpoint))
+	changed, err := conn.Exec(ctx, m.sql("UPDATE @ SET epoch = ?, checkpoint = ? "+
+		"WHERE sink = ? AND stream = ? AND checkpoint < ? AND checkpoint >= ?"),
+		dialect.Int(int64(p.Epoch)), checkpoint, sink, dialect.Text(stream), checkpoint, dialect.Int(int64(p.Follows)))
+	if err != nil || changed > 0 {
+		return changed > 0, err
+	}
+	shown, err := m.greatest(ctx, conn, "SELECT checkpoint FROM @ WHERE sink = ? AND stream = ?"+m.dialect.ShareLock,
+		dialect.Text(stream))
+	if err == nil && shown < p.Checkpoint {
+		err = m.lacks(p.Load.Name, shown, p.Follows)
+	}
+	return false, err
+}
+
+func (m marker) lacks(table dialect.Name, shown, committed uint64) error {
+	return behindf("%s shows checkpoint %d for %s, and checkpoint %d was committed",
+		m.name(), shown, describeDestination(table), committed)
+}
+
+// streams returns the checkpoint that each stream of the sink has reached.
+func (m marker) streams(ctx context.Context, conn dialect.Conn) (map[string]uint64, error) {
+	rows, err := conn.Texts(ctx, m.sql("SELECT stream, checkpoint FROM @ WHERE sink = ?"), dialect.Text(sinkID(m.attempt)))
+	reached := make(map[string]uint64, len(rows))
+	for _, r := range rows {
+		reached[r[0]] = uint64(dialect.Number(r[1]))
+	}
+	return reached, err
 }
 
 // raise sets the row of a stream if it has none, or if the compared column is lower. Both statements wait for any open

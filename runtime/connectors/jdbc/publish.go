@@ -219,24 +219,44 @@ func (c *committer) takeBackDeadLetters(s *share, parts []part) error {
 	return nil
 }
 
-func (c *committer) load(ctx context.Context, l *lane, parts []part, loaderOf func(part) loader) error {
+func (c *committer) load(ctx context.Context, l *lane, parts []part, loaderOf func(part) loader) (err error) {
 	for _, p := range parts {
-		load := loaderOf(p)
-		for _, segment := range p.Segments {
-			file, err := l.blocks.Open(c.attempt.Scratch, c.attempt.ScratchDir, segment)
-			if err == nil {
-				err = load(ctx, l, &p.Load)
-				_ = file.Close() // It was only read.
-			}
-			switch {
-			case errors.Is(err, fs.ErrNotExist):
-				return refusef("the rows of checkpoint %d are neither staged nor marked as published: %w",
-					p.Checkpoint, err)
-			case errors.Is(err, stage.ErrDamaged):
-				return refusef("%s: %w", segment.File, err)
-			case err != nil:
+		m, to := c.marker(p.Place), &p.Load
+		if p.Redirected {
+			if to, err = m.redirect(ctx, l.conn, p.Load); err != nil {
 				return err
 			}
+		}
+		l.added = 0
+		if err := c.loadSegments(ctx, l, p, to, loaderOf(p)); err != nil {
+			return err
+		}
+		// The table of a stream is expected to lose rows to its users.
+		if l.added != 0 && !c.sink.streaming {
+			if err := m.tally(ctx, l.conn, p, l.added); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *committer) loadSegments(ctx context.Context, l *lane, p part, to *dialect.Load, load loader) error {
+	for _, segment := range p.Segments {
+		file, err := l.blocks.Open(c.attempt.Scratch, c.attempt.ScratchDir, segment)
+		if err == nil {
+			err = load(ctx, l, to)
+			_ = file.Close() // It was only read.
+		}
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return connector.Mark(refusef("the rows of checkpoint %d are neither staged nor marked as published, "+
+				"so the target or the state directory has lost them; start over with --fresh: %w", p.Checkpoint, err),
+				connector.ErrTargetBehind)
+		case errors.Is(err, stage.ErrDamaged):
+			return refusef("%s: %w", segment.File, err)
+		case err != nil:
+			return err
 		}
 	}
 	return nil

@@ -1,36 +1,53 @@
 package jdbc
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 
 	"github.com/culvert/culvert/runtime/vfs"
 )
 
-// A receipt is an empty file among the staged ones. Its name says that this run has applied the save modes of a
-// destination for an upstream table, whose rows may be there from then on. Unlike the job's list of tables it outlives
-// that table's failure or removal, and unlike the marker table an at-least-once sink has it too.
+// A receipt is an empty file among the staged ones, whose name says what this run has done to a destination. Unlike the
+// job's list of tables it outlives a table's failure or removal, and unlike the marker table every sink has it.
+type receiptKind string
 
-func (c *committer) receiptPrefix() string { return filePrefix(c.attempt.Attempt) + "setup1-" }
+const (
+	// setUpReceipt says that the save modes were applied for an upstream table, whose rows may be there from then on.
+	setUpReceipt receiptKind = "setup1-"
+	// emptiedReceipt says that the run made the table or emptied it, so that it holds no older row.
+	emptiedReceipt receiptKind = "emptied1-"
+	// stagedReceipt says that the marker table has a record of the table's refresh.
+	stagedReceipt receiptKind = "staged1-"
+)
+
+func (c *committer) receiptPrefix(kind receiptKind) string {
+	return filePrefix(c.attempt.Attempt) + string(kind)
+}
 
 func destinationDigest(t *target) string {
 	return digest(fmt.Sprintf("%q", []string{t.database.Address, t.database.Database, t.name.Schema, t.name.Table}))
 }
 
-func (c *committer) receipt(t *target) string {
-	return c.receiptPrefix() + destinationDigest(t) + "-" + digest(t.upstream.ID.String())
+func (c *committer) destinationReceipt(kind receiptKind, t *target) string {
+	return c.receiptPrefix(kind) + destinationDigest(t)
+}
+
+func (c *committer) tableReceipt(t *target) string {
+	return c.destinationReceipt(setUpReceipt, t) + "-" + digest(t.upstream.ID.String())
 }
 
 // readReceipts returns the digests of the destinations that this run has set up, and of those among them that it has
 // set up for tables other than the given ones.
 func (c *committer) readReceipts(targets []*target) (known, occupied map[string]bool, err error) {
-	receipts, err := c.filesAfter(c.receiptPrefix())
+	receipts, err := c.filesAfter(c.receiptPrefix(setUpReceipt))
 	if err != nil {
 		return nil, nil, err
 	}
 	own := map[string]bool{}
 	for _, t := range targets {
-		own[c.receipt(t)] = true
+		own[c.tableReceipt(t)] = true
 	}
 	known, occupied = map[string]bool{}, map[string]bool{}
 	for name, destination := range receipts {
@@ -39,13 +56,25 @@ func (c *committer) readReceipts(targets []*target) (known, occupied map[string]
 	return known, occupied, nil
 }
 
-// writeReceipt leaves out a target whose save modes are harmless to repeat.
-func (c *committer) writeReceipt(t *target) error {
-	if t.schemaMode != recreateSchema && t.dataMode == appendData {
-		return nil
+// writeReceipt makes one that outlasts the process. [committer.syncReceipts] makes it outlast a power cut.
+func (c *committer) writeReceipt(name string) error {
+	scratch := c.attempt.Scratch
+	err := scratch.MkdirAll(c.attempt.ScratchDir)
+	if err == nil {
+		var file vfs.File
+		if file, err = scratch.Create(path.Join(c.attempt.ScratchDir, name)); err == nil {
+			err = file.Close()
+		}
 	}
-	if err := c.attempt.Scratch.MkdirAll(c.attempt.ScratchDir); err != nil {
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("record the set-up in the state directory: %w", err)
+	}
+	return nil
+}
+
+func (c *committer) syncReceipts() error {
+	if err := c.attempt.Scratch.SyncDir(c.attempt.ScratchDir); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return vfs.WriteFile(c.attempt.Scratch, path.Join(c.attempt.ScratchDir, c.receipt(t)), nil)
+	return nil
 }

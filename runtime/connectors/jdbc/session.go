@@ -30,7 +30,7 @@ func (s *sink) NewSession(_ context.Context, attempt connector.SinkAttempt, queu
 
 func (s *session) NewWriter(ctx context.Context, index int) (connector.Writer, error) {
 	t := s.sink.targets[index]
-	b, err := t.bind(ctx, &s.lane.link, s.attempt.Log)
+	b, err := t.bind(ctx, &s.lane.link, s.attempt.Attempt)
 	switch {
 	case err != nil:
 		return nil, t.failure("write to", err)

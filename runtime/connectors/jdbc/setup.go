@@ -27,18 +27,22 @@ func (c *committer) SetUp(ctx context.Context, indexes []int) error {
 		}
 		if err == nil {
 			t.binding.Store(nil)
-			_, err = t.bind(ctx, &c.lanes[0].link, c.attempt.Log)
+			_, err = t.bind(ctx, &c.lanes[0].link, c.attempt.Attempt)
+		}
+		// A receipt is left out where the save modes are harmless to repeat.
+		if err == nil && (t.schemaMode == recreateSchema || t.dataMode != appendData) {
+			err = c.writeReceipt(c.tableReceipt(t))
 		}
 		if err == nil {
-			if err := c.writeReceipt(t); err != nil {
-				return fmt.Errorf("record that table %s is set up: %w", t, err)
-			}
 			continue
 		}
 		if !concernsOneTable(c.sink.dialect, err) {
 			return t.failure("set up", err)
 		}
 		failures = append(failures, &connector.TargetError{Target: i, Err: t.failure("set up", err)})
+	}
+	if err := c.syncReceipts(); err != nil {
+		return err
 	}
 	return errors.Join(failures...)
 }
@@ -51,23 +55,42 @@ func (c *committer) setUp(ctx context.Context, t *target, again bool) error {
 			return err
 		}
 	}
-	if c.sink.staged() {
+	if c.sink.marked {
 		if err := c.own(ctx, at, true); err != nil {
 			return err
 		}
 	}
-	if t.statement != "" {
+	switch {
+	case t.statement != "":
 		return nil
+	case t.isStaged():
+		if err := c.stage(ctx, t, discardRows); err != nil {
+			return err
+		}
+		return c.writeReceipt(c.destinationReceipt(stagedReceipt, t))
+	case t.schemaMode == recreateSchema && t.atomic:
+		// A stream has no end to wait for. The empty table takes the old one's place now, with its grants and views.
+		if err := c.stage(ctx, t, discardRows); err != nil {
+			return err
+		}
+		if err := c.replace(ctx, []*target{t}); err != nil {
+			return err
+		}
+		return c.writeReceipt(c.destinationReceipt(emptiedReceipt, t))
+	default:
+		return c.setUpInPlace(ctx, t, again)
 	}
-	return c.do(ctx, at, func(conn dialect.Conn) error {
-		return c.lanes[0].transact(ctx, func() error {
-			// An attempt that has been replaced must not empty what its successor has written.
-			if c.sink.staged() {
-				if err := c.marker(at).fence(ctx, conn); err != nil {
-					return err
-				}
+}
+
+func (c *committer) setUpInPlace(ctx context.Context, t *target, again bool) error {
+	var created bool
+	err := c.do(ctx, t.place(), func(conn dialect.Conn) error {
+		// An attempt that has been replaced must not empty what its successor has written.
+		return c.fenced(ctx, []place{t.place()}, func() (err error) {
+			if err := c.forget(ctx, conn, t); err != nil {
+				return err
 			}
-			created, err := t.applySchemaMode(ctx, conn)
+			created, err = t.applySchemaMode(ctx, conn)
 			// The rows in the table may be the run's own by now, and custom_sql may not be safe to repeat.
 			if err != nil || again && !created && t.dataMode != dropData {
 				return err
@@ -75,6 +98,24 @@ func (c *committer) setUp(ctx context.Context, t *target, again bool) error {
 			return t.applyDataMode(ctx, conn)
 		})
 	})
+	if err == nil && (created || t.erases()) && t.dataMode != processData {
+		return c.writeReceipt(c.destinationReceipt(emptiedReceipt, t))
+	}
+	return err
+}
+
+// forget clears what earlier attempts have recorded of a table that is about to be loaded from its start.
+func (c *committer) forget(ctx context.Context, conn dialect.Conn, t *target) error {
+	if !c.sink.marked || c.attempt.Epoch == 1 {
+		return nil
+	}
+	m := c.marker(t.place())
+	if t.refreshes {
+		if err := m.writeRefresh(ctx, conn, t.name.Table, refreshRecord{Replaced: true}); err != nil {
+			return err
+		}
+	}
+	return m.resetTally(ctx, conn, t.name.Table)
 }
 
 func (c *committer) createPlace(ctx context.Context, t *target) error {
@@ -101,19 +142,26 @@ func (t *target) applySchemaMode(ctx context.Context, conn dialect.Conn) (create
 	if t.schemaMode == ignoreSchema {
 		return false, nil
 	}
-	_, err = conn.Describe(ctx, t.name)
-	switch missing := errors.Is(err, dialect.ErrNoTable); {
-	case missing && t.schemaMode == requireSchema:
-		return false, fmt.Errorf("%w, and schema_save_mode is %s", err, requireSchema)
-	case missing:
-	case err != nil || t.schemaMode != recreateSchema:
-		return false, err
-	default:
-		if _, err := conn.Exec(ctx, "DROP TABLE "+t.database.dialect.Table(t.name)); err != nil {
+	if t.schemaMode == recreateSchema {
+		if _, err := conn.Exec(ctx, "DROP TABLE IF EXISTS "+t.database.dialect.Table(t.name)); err != nil {
 			return false, err
 		}
 	}
-	return true, conn.Create(ctx, t.name, t.definition, t.tableOptions)
+	_, created, err = t.ensureTable(ctx, conn)
+	return created, err
+}
+
+// ensureTable makes the table if it is missing and the job allows that. It then returns no description.
+func (t *target) ensureTable(ctx context.Context, conn dialect.Conn) (_ *dialect.Relation, created bool, err error) {
+	relation, err := conn.Describe(ctx, t.name)
+	switch {
+	case !errors.Is(err, dialect.ErrNoTable):
+		return relation, false, err
+	case t.schemaMode.creates():
+		return nil, true, conn.Create(ctx, t.name, t.definition, t.tableOptions)
+	default:
+		return nil, false, fmt.Errorf("%w, and schema_save_mode is %s", err, t.schemaMode)
+	}
 }
 
 func (t *target) applyDataMode(ctx context.Context, conn dialect.Conn) (err error) {

@@ -66,7 +66,7 @@ func (s *sieve) sift(ctx context.Context, l *lane, load *dialect.Load, operation
 	if _, err := l.conn.Exec(ctx, "SAVEPOINT sieve"); err != nil {
 		return err
 	}
-	refusal := l.conn.Load(ctx, load, operation, &oneBlock{rows})
+	refusal := l.apply(ctx, load, operation, &oneBlock{rows})
 	if refusal != nil {
 		if !l.to.dialect.Class(refusal).BlamesRow() {
 			return refusal

@@ -17,6 +17,8 @@ type sink struct {
 	dialect *dialect.Dialect
 	targets []*target
 	info    connector.SinkInfo
+	// marked is set when the sink uses the marker table, and streaming when the job is a stream.
+	marked, streaming bool
 
 	stagingLimit   int64
 	commitAttempts int
@@ -38,9 +40,8 @@ func newSink(ctx context.Context, config connector.SinkConfig) (connector.Sink, 
 	s := &sink{
 		stagingLimit: stagingLimit.Get(options) << 20, commitAttempts: max(commitAttempts.Get(options), 1),
 		batchSize: batchSize.Get(options), batchInterval: batchInterval.Get(options),
-		maxRetries: maxRetries.Get(options), spares: make(spares, mostSpares),
+		maxRetries: maxRetries.Get(options), spares: make(spares, mostSpares), streaming: config.Streaming,
 	}
-	wanted, asked := exactlyOnce.Lookup(options)
 	for _, given := range config.Targets {
 		s.targets = append(s.targets, newTarget(given))
 		if err := given.Options.Err(); err != nil {
@@ -61,41 +62,25 @@ func newSink(ctx context.Context, config connector.SinkConfig) (connector.Sink, 
 
 	var planning link
 	defer planning.close()
-	if err := s.findSchemas(ctx, &planning); err != nil {
+	err := s.findSchemas(ctx, &planning)
+	if err == nil {
+		err = s.identify(ctx, &planning)
+	}
+	if err != nil {
 		return nil, judge(s.dialect, err)
 	}
-	for _, targets := range groupBy(s.targets, (*target).destination) {
-		shared := newTurns()
-		for _, t := range targets {
-			t.turns = shared
-		}
+	if err := s.share(config); err != nil {
+		return nil, err
 	}
-	s.info = connector.SinkInfo{Guarantee: connector.AtLeastOnce, Notes: s.notes()}
-	for _, t := range s.targets {
+	for i, t := range s.targets {
+		t.index, t.refreshes = i, t.erases() && !config.Streaming
 		s.info.Keys = append(s.info.Keys, t.keys)
 	}
-	switch {
-	case asked && !wanted:
-		s.info.Reason = "the job sets is_exactly_once = false"
-		return s, nil
-	case !asked && config.TimedFlush:
-		s.info.Reason = "the job sets sink.flush.interval"
-		return s, nil
+	s.info.Notes, s.info.Writes = s.notes(), s.outputs()
+	if err := s.chooseGuarantee(ctx, &planning, config); err != nil {
+		return nil, err
 	}
-	obstacle, err := s.findObstacle(ctx, &planning)
-	switch {
-	case err != nil:
-		return nil, judge(s.dialect, err)
-	case obstacle == "":
-		s.info.Guarantee = connector.ExactlyOnce
-		s.info.Reason = "rows are committed together with a row of " + markerTable
-		s.parking.park(&planning)
-	case asked:
-		return nil, exactlyOnce.Errorf(options, "cannot be provided: %s", obstacle)
-	default:
-		s.info.Reason = obstacle
-		config.Log.Warn("the Jdbc sink runs at least once, so a crash can repeat rows", "reason", obstacle)
-	}
+	s.parking.park(&planning)
 	return s, nil
 }
 
@@ -129,30 +114,6 @@ func (s *sink) findSchemas(ctx context.Context, l *link) error {
 		t.name.Schema = schema
 	}
 	return nil
-}
-
-// findObstacle says what rules out exactly-once, or returns "".
-func (s *sink) findObstacle(ctx context.Context, l *link) (obstacle string, err error) {
-	for _, targets := range groupBy(s.targets, (*target).place) {
-		first := targets[0]
-		if first.name.Schema == "" {
-			return "url names no database to hold the marker table", nil
-		}
-		tables := make([]string, len(targets))
-		for i, t := range targets {
-			tables[i] = t.name.Table
-		}
-		m := marker{dialect: s.dialect, schema: first.name.Schema}
-		err := l.do(ctx, first.database, 1, func(conn dialect.Conn) (err error) {
-			obstacle, err = conn.Obstacle(ctx, m.name(), m.createStatement(), tables)
-			return err
-		})
-		// A database that is yet to be made will be the user's own.
-		if obstacle != "" || err != nil && s.dialect.Class(err) != dialect.NoDatabase {
-			return obstacle, err
-		}
-	}
-	return "", nil
 }
 
 func (s *sink) notes() (notes []string) {

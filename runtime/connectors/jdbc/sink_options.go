@@ -71,6 +71,8 @@ var (
 		createSchema, recreateSchema, requireSchema, ignoreSchema).Default(createSchema)
 	dataSaveMode = option.Enum("data_save_mode", "What to do about the table's rows before a run.",
 		appendData, dropData, processData, refuseData).Default(appendData)
+	atomicRefresh = option.Bool("atomic_refresh", "Whether DROP_DATA and RECREATE_SCHEMA keep the old rows until the "+
+		"new ones are all there. With false the table is emptied or dropped before it is loaded.").Default(true).Tuning()
 	customSQL    = option.String("custom_sql", "What CUSTOM_PROCESSING runs.")
 	createIndex  = option.Bool("create_index", "Whether a new table gets its keys and indexes.").Default(true)
 	tableOptions = option.StringMap("table_options",
@@ -101,7 +103,7 @@ func sinkOptions() []option.Spec {
 	specs := slices.Concat(connectionOptions(), []option.Spec{
 		statementOption, generateSQL, databaseOption, schemaOption, tableOption, tablePrefix, tableSuffix, caseOption,
 		primaryKeys, keysByTable, enableUpsert, schemaSaveMode, dataSaveMode, customSQL, createIndex, tableOptions,
-		roundSeconds, advanceSequences,
+		roundSeconds, advanceSequences, atomicRefresh,
 		exactlyOnce, stagingLimit, commitAttempts, batchSize, batchInterval, maxRetries,
 	})
 	for _, name := range []string{

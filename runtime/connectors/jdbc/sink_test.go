@@ -60,7 +60,7 @@ func TestSaveModesAfterAFailureBeforeTheFirstCheckpoint(t *testing.T) {
 		want            []string
 	}{
 		{"data_save_mode = ERROR_WHEN_DATA_EXISTS", repair, []string{"1", "1", "2"}},
-		{"data_save_mode = DROP_DATA", repair, []string{"1", "2"}},
+		{"data_save_mode = DROP_DATA, atomic_refresh = false", repair, []string{"1", "2"}},
 		{logged, repair, []string{"0", "1", "1", "2"}},
 		{logged, "DROP TABLE t", []string{"0", "1", "2"}},
 	} {
@@ -176,7 +176,7 @@ func TestARefusedTableIsReadAgainAndASharedTargetIsEmptiedOnce(t *testing.T) {
 	result := runIn(t, dir, job)
 	require.Len(t, result.Isolated, 1)
 	assert.Equal(t, "main.b", result.Isolated[0].Table)
-	assert.Equal(t, []string{"1"}, target.rows("t", "n"))
+	assert.Equal(t, []string{"99"}, target.rows("t", "n"), "the old rows stay until all the new ones are there")
 
 	origin.exec("UPDATE b SET n = 2; CREATE TABLE added AS SELECT 3 AS n")
 	require.NoError(t, runIn(t, dir, job).Err)
@@ -187,7 +187,7 @@ func TestASharedTargetKeepsTheRowsOfATableThatIsAbsent(t *testing.T) {
 	t.Parallel()
 	for _, options := range []string{
 		"data_save_mode = DROP_DATA", "schema_save_mode = RECREATE_SCHEMA", "data_save_mode = ERROR_WHEN_DATA_EXISTS",
-		"data_save_mode = DROP_DATA, is_exactly_once = false",
+		"data_save_mode = DROP_DATA, is_exactly_once = false", "data_save_mode = DROP_DATA, atomic_refresh = false",
 	} {
 		origin, target, dir := newFile(t, "CREATE TABLE a AS SELECT 1 AS n"), newFile(t, ""), t.TempDir()
 		job := "env { multi_table.failure_policy = CONTINUE_OTHER_TABLES, job.retry.times = 0 }\n" +
@@ -195,7 +195,9 @@ func TestASharedTargetKeepsTheRowsOfATableThatIsAbsent(t *testing.T) {
 		require.Len(t, runIn(t, dir, job).Isolated, 1)
 
 		origin.exec("DROP TABLE a; CREATE TABLE b AS SELECT 2 AS n")
-		runIn(t, dir, job)
+		require.Error(t, runIn(t, dir, job).Err)
+		origin.exec("CREATE TABLE a AS SELECT 1 AS n")
+		require.NoError(t, runIn(t, dir, job).Err)
 		assert.Equal(t, []string{"1", "2"}, target.rows("t", "n"), options)
 	}
 }

@@ -87,7 +87,7 @@ func (r *rig) commit(checkpoint uint64, prepared ...connector.Prepared) error {
 }
 
 func stagedFiles(t *testing.T, scratch string) []string {
-	names, err := filepath.Glob(filepath.Join(scratch, "*"))
+	names, err := filepath.Glob(filepath.Join(scratch, "*.rows"))
 	require.NoError(t, err)
 	return names
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/culvert/culvert/runtime/row"
 )
 
-// manifestVersion is 2 since blocks may be held by column. A manifest of version 1 reads the same.
-const manifestVersion = 2
+// manifestVersion is 3 since rows may be redirected. Earlier manifests read the same.
+const manifestVersion = 3
 
 const (
 	// firstLimitShare makes the first checkpoint small, since the database is idle until it is taken. The limit then
@@ -31,6 +31,8 @@ type manifest struct {
 	Place    place           `json:"place"`
 	Load     dialect.Load    `json:"load"`
 	Segments []stage.Segment `json:"segments"`
+	// Redirected is as in [binding].
+	Redirected bool `json:"redirected,omitempty"`
 }
 
 // stagingWriter keeps rows in the job's state, for the committer to publish.
@@ -94,6 +96,7 @@ func (w *stagingWriter) Prepare(context.Context, uint64) ([]byte, error) {
 	}
 	m := manifest{
 		Version: manifestVersion, Source: w.target.upstream.ID.String(), Place: w.target.place(), Load: w.binding.load,
+		Redirected: w.binding.redirected,
 	}
 	for _, file := range w.files {
 		segment, err := file.Seal(w.index)

@@ -28,8 +28,12 @@ type destination struct {
 
 // target is what the job says about one upstream table.
 type target struct {
+	// index is the target's position among the sink's.
+	index    int
 	upstream *row.Table
 	database database
+	// identity is that of the database's server.
+	identity string
 	// home is the database of url, through which a missing one is made.
 	home string
 	name dialect.Name
@@ -52,8 +56,15 @@ type target struct {
 	statement  string
 	parameters []int
 
-	// turns is shared by the targets of one destination.
-	turns *turns
+	// refreshes is set when the old rows are to be replaced at the end of the run. Unless atomic is set too, they are
+	// removed at its start instead.
+	refreshes, atomic bool
+
+	// sharers lists the targets of this destination, this one among them. They have their turns in common.
+	sharers []*target
+	turns   *turns
+	// awaitsOthers is set when tables that could not be described would go to this destination too.
+	awaitsOthers bool
 
 	// err is what keeps this table alone from being written.
 	err error
@@ -64,6 +75,8 @@ type target struct {
 func (t *target) place() place { return place{t.database.Address, t.database.Database, t.name.Schema} }
 
 func (t *target) destination() destination { return destination{t.place(), t.name.Table, t.statement} }
+
+func (t *target) erases() bool { return t.schemaMode == recreateSchema || t.dataMode == dropData }
 
 func (t *target) String() string { return describeDestination(t.name) }
 
@@ -100,6 +113,7 @@ func newTarget(given connector.Target) *target {
 	t.upsert, t.indexed = enableUpsert.Get(options), createIndex.Get(options)
 	t.rounds, t.advances = roundSeconds.Get(options), advanceSequences.Get(options)
 	t.schemaMode, t.dataMode = schemaSaveMode.Get(options), dataSaveMode.Get(options)
+	t.atomic = atomicRefresh.Get(options)
 	if t.customSQL = customSQL.Get(options); t.dataMode == processData && t.customSQL == "" {
 		dataSaveMode.Errorf(options, "%s needs custom_sql", processData)
 	}
@@ -126,7 +140,7 @@ func (t *target) readName(options *option.Set) {
 	}
 	last := len(names) - 1
 	t.name.Table = caseOption.Get(options).apply(tablePrefix.Get(options) + names[last] + tableSuffix.Get(options))
-	if names[last] == "" || t.name.Table == markerTable {
+	if names[last] == "" || t.name.Table == markerTable || strings.HasPrefix(t.name.Table, stagingPrefix) {
 		t.err = refusef("%q cannot be the name of the table to write", t.name.Table)
 	}
 	qualifier := ""
@@ -138,52 +152,6 @@ func (t *target) readName(options *option.Set) {
 	} else if !databaseOption.IsSet(options) {
 		t.database = t.database.named(qualifier)
 	}
-}
-
-func (t *target) readKeys(options *option.Set) error {
-	table := t.upstream
-	inherited := map[string][]string{
-		"${primary_key}": table.PrimaryKey.Columns, "${unique_key}": table.FirstUniqueKey(),
-	}
-	// A placeholder is left as it is when the table lacks such a key.
-	names := slices.DeleteFunc(slices.Clone(primaryKeys.Get(options)), func(name string) bool {
-		key, isPlaceholder := inherited[name]
-		return isPlaceholder && len(key) == 0
-	})
-	for _, rule := range keysByTable.Get(options) {
-		if rule.tables.MatchString(table.ID.Name) {
-			names = rule.columns
-			break
-		}
-	}
-	switch t.ownKeys = len(names) > 0; {
-	case t.ownKeys:
-	case len(table.PrimaryKey.Columns) > 0:
-		names = table.PrimaryKey.Columns
-	default:
-		names = table.FirstUniqueKey()
-	}
-	columns := dialect.Relation{}
-	for _, column := range table.Columns {
-		columns.Columns = append(columns.Columns, dialect.Column{Column: column})
-	}
-	for _, name := range names {
-		members := inherited[name]
-		if len(members) == 0 {
-			members = []string{name}
-		}
-		for _, member := range members {
-			i := columns.Index(member)
-			if i < 0 {
-				t.keys = nil
-				return refusef("the key %s is not one of the columns %s", member, strings.Join(table.Names(), ", "))
-			}
-			if !slices.Contains(t.keys, i) {
-				t.keys = append(t.keys, i)
-			}
-		}
-	}
-	return nil
 }
 
 func (t *target) define(letters letterCase) {

@@ -282,6 +282,11 @@ func (b builder) planTransform(v *vertex, inputs []*row.Table) {
 	b.planStage(v)
 }
 
+// lacksTables reports whether a source that leads to v could not describe all of its tables.
+func (v *vertex) lacksTables() bool {
+	return v.source != nil && len(v.source.Info.Failed) > 0 || slices.ContainsFunc(v.inputs, (*vertex).lacksTables)
+}
+
 func (b builder) planSink(ctx context.Context, v *vertex, tables []*row.Table) {
 	name := v.name() + "-MultiTableSink"
 	if len(tables) == 1 {
@@ -301,6 +306,7 @@ func (b builder) planSink(ctx context.Context, v *vertex, tables []*row.Table) {
 	}
 	sink, err := v.offer.sink.New(ctx, connector.SinkConfig{
 		Options: v.options, Targets: targets, Streaming: b.env.Streaming,
+		Incomplete: v.lacksTables(),
 		TimedFlush: b.env.FlushInterval > 0, Log: b.log.With("vertex", name),
 	})
 	if v.fail(err) {

@@ -38,11 +38,13 @@ type Conn interface {
 	// Bind completes load, and returns an encoder from each of types. For a table, targets holds the column that each
 	// type goes to; for a statement it is nil.
 	Bind(ctx context.Context, load *Load, types []row.Type, targets []Column) ([]Encoder, error)
-	// Load applies rows, in order, within the open transaction.
-	Load(ctx context.Context, load *Load, operation Operation, rows Blocks) error
+	// Load applies rows, in order, within the open transaction. It returns the number of rows that it changed.
+	Load(ctx context.Context, load *Load, operation Operation, rows Blocks) (int64, error)
 	// Obstacle says why the user could not commit rows to tables together with rows of the marker table, which is made
 	// by the given statement if it is missing. It returns "" if nothing stands in the way, and changes nothing.
 	Obstacle(ctx context.Context, marker Name, create string, tables []string) (string, error)
+
+	Refresher
 }
 
 // Number reads an integer from [Conn.Texts], or a null as 0.

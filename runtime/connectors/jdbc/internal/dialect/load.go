@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/culvert/culvert/runtime/row"
@@ -36,6 +35,14 @@ type Load struct {
 	BaseCodes []uint32 `json:"base_codes,omitempty"`
 	// Bulk is as in [Relation].
 	Bulk bool `json:"bulk,omitempty"`
+	// Exact holds the positions of the key's columns in which a row must equal, byte for byte, the one that it replaces.
+	Exact []int `json:"exact,omitempty"`
+	// Equality says, for a message, by what the table could take two keys for one.
+	Equality string `json:"equality,omitempty"`
+	// Deferrable is set when ON CONFLICT cannot use the table's key.
+	Deferrable bool `json:"deferrable,omitempty"`
+	// Overrules is set when the table itself asks for a row that clashes to be dropped, or to replace the other.
+	Overrules bool `json:"overrules,omitempty"`
 }
 
 // KeyNames returns the names of the key's columns.
@@ -121,7 +128,14 @@ func (d *Dialect) Statement(load *Load, operation Operation, rows int) string {
 		return "DELETE FROM " + d.Table(load.Name) + " WHERE " + d.anyKey(load.KeyNames(), rows)
 	}
 	var sql strings.Builder
-	sql.WriteString("INSERT INTO " + d.Table(load.Name) + " (" + d.QuoteAll(load.Columns) + ") ")
+	verb, alias := "INSERT INTO ", ""
+	if load.Overrules {
+		verb = "INSERT OR ABORT INTO "
+	}
+	if operation == Upsert {
+		alias = d.upsertAlias(load)
+	}
+	sql.WriteString(verb + d.Table(load.Name) + alias + " (" + d.QuoteAll(load.Columns) + ") ")
 	sql.WriteString(d.InsertModifier + "VALUES ")
 	for r := range rows {
 		if r > 0 {
@@ -136,34 +150,9 @@ func (d *Dialect) Statement(load *Load, operation Operation, rows int) string {
 		sql.WriteByte(')')
 	}
 	if operation == Upsert {
-		others := slices.DeleteFunc(slices.Clone(load.Columns), func(name string) bool {
-			return slices.Contains(load.KeyNames(), name)
-		})
-		sql.WriteString(d.OnConflict(load.KeyNames(), others))
+		sql.WriteString(d.upsertClause(load))
 	}
 	return sql.String()
-}
-
-// OnConflict returns the clause by which an insert that meets its key updates some columns, or none.
-func (d *Dialect) OnConflict(keys, updated []string) string {
-	assignments := make([]string, len(updated))
-	for i, name := range updated {
-		name = d.Quote(name)
-		assignments[i] = name + " = excluded." + name
-		if d.DuplicateKeyClause {
-			assignments[i] = name + " = VALUES(" + name + ")"
-		}
-	}
-	switch {
-	case d.DuplicateKeyClause && len(updated) == 0:
-		return " ON DUPLICATE KEY UPDATE " + d.Quote(keys[0]) + " = " + d.Quote(keys[0])
-	case d.DuplicateKeyClause:
-		return " ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ", ")
-	case len(updated) == 0:
-		return " ON CONFLICT (" + d.QuoteAll(keys) + ") DO NOTHING"
-	default:
-		return " ON CONFLICT (" + d.QuoteAll(keys) + ") DO UPDATE SET " + strings.Join(assignments, ", ")
-	}
 }
 
 func (d *Dialect) anyKey(keys []string, rows int) string {

@@ -56,55 +56,82 @@ func (c *conn) Bind(
 	return encoders, nil
 }
 
-func (c *conn) Load(ctx context.Context, load *dialect.Load, operation dialect.Operation, rows dialect.Blocks) error {
+func (c *conn) Load(ctx context.Context, load *dialect.Load, operation dialect.Operation, rows dialect.Blocks,
+) (changed int64, err error) {
 	if operation == dialect.Insert && load.Bulk {
-		return explain(c.copyIn(ctx, load, rows))
+		changed, err = c.copyIn(ctx, load, rows)
+	} else {
+		changed, err = c.executeEach(ctx, load, operation, rows)
 	}
-	return explain(c.executeEach(ctx, load, operation, rows))
+	return changed, explain(err)
 }
 
-func (c *conn) copyIn(ctx context.Context, load *dialect.Load, rows dialect.Blocks) error {
+func (c *conn) copyIn(ctx context.Context, load *dialect.Load, rows dialect.Blocks) (int64, error) {
 	sql := "COPY " + syntax.Table(load.Name) + " (" + syntax.QuoteAll(load.Columns) + ") FROM STDIN"
 	if load.Codes == nil {
-		_, err := c.pg.CopyFrom(ctx, &copyData{rows: rows, text: true}, sql)
-		return err
+		tag, err := c.pg.CopyFrom(ctx, &copyData{rows: rows, text: true}, sql)
+		return tag.RowsAffected(), err
 	}
 	data := io.MultiReader(strings.NewReader(copyHeader), &copyData{rows: rows}, strings.NewReader(copyTrailer))
-	if _, err := c.pg.CopyFrom(ctx, data, sql+" (FORMAT binary)"); err != nil {
-		return err
+	tag, err := c.pg.CopyFrom(ctx, data, sql+" (FORMAT binary)")
+	if err != nil {
+		return 0, err
 	}
 	// Binary COPY would take the bytes of a bigint for a timestamp. The table is locked by now, so this check holds.
-	description, err := c.pg.Prepare(ctx, "", syntax.Statement(load, dialect.Insert, 1), nil)
-	if err == nil && !slices.Equal(description.ParamOIDs, load.Codes) {
-		return dialect.Errorf(dialect.Refusal, "the type of a column has changed since the rows were staged")
+	codes, err := c.columnCodes(ctx, load)
+	if err == nil && !slices.Equal(codes, load.Codes) {
+		return 0, dialect.Errorf(dialect.Refusal, "the type of a column has changed since the rows were staged")
 	}
-	return err
+	return tag.RowsAffected(), err
+}
+
+// columnCodes returns the types that the columns of a load have now.
+func (c *conn) columnCodes(ctx context.Context, load *dialect.Load) ([]uint32, error) {
+	description, err := c.pg.Prepare(ctx, "", syntax.Statement(load, dialect.Insert, 1), nil)
+	if err != nil {
+		return nil, err
+	}
+	return description.ParamOIDs, nil
 }
 
 // executeEach sends a block's statements together, so that they cost one round trip.
 func (c *conn) executeEach(
 	ctx context.Context, load *dialect.Load, operation dialect.Operation, rows dialect.Blocks,
-) error {
-	codes, formats := load.Codes, []int16(nil)
+) (changed int64, err error) {
+	sql, codes, formats := syntax.Statement(load, operation, 1), load.Codes, []int16(nil)
 	if codes != nil {
 		formats = []int16{pgtype.BinaryFormatCode}
 		if operation == dialect.Delete {
 			codes = dialect.Pick(codes, load.Keys)
 		}
 	}
-	statement, err := c.pg.Prepare(ctx, "", syntax.Statement(load, operation, 1), codes)
+	if operation == dialect.Upsert && load.Deferrable {
+		// The server cannot infer one type for a parameter that is both compared and stored.
+		if sql = updateOrInsert(load); codes == nil {
+			if codes, err = c.columnCodes(ctx, load); err != nil {
+				return 0, err
+			}
+		}
+	}
+	statement, err := c.pg.Prepare(ctx, "", sql, codes)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	var fields [][]byte
-	return dialect.EachBlock(rows, func(block []byte) error {
+	err = dialect.EachBlock(rows, func(block []byte) error {
 		var batch pgconn.Batch
 		for len(block) > 0 {
 			fields, block = dialect.SplitRow(fields[:0], block)
 			batch.ExecStatement(statement, fields, formats, nil)
 		}
-		return nameColumn(c.pg.ExecBatch(ctx, &batch).Close(), load.FieldNames(operation))
+		results := c.pg.ExecBatch(ctx, &batch)
+		for results.NextResult() {
+			tag, _ := results.ResultReader().Close() // Closing the results returns the error.
+			changed += tag.RowsAffected()
+		}
+		return nameColumn(results.Close(), load.FieldNames(operation))
 	})
+	return changed, err
 }
 
 // badParameter finds the number of a parameter in the context that the server gives for an error.

@@ -80,7 +80,8 @@ func (c *Conn) Encoders(
 }
 
 // Load implements [dialect.Conn].
-func (c *Conn) Load(ctx context.Context, load *dialect.Load, operation dialect.Operation, rows dialect.Blocks) error {
+func (c *Conn) Load(ctx context.Context, load *dialect.Load, operation dialect.Operation, rows dialect.Blocks,
+) (int64, error) {
 	s := sender{conn: c, load: load, operation: operation}
 	defer s.closeStatement()
 	most := c.RowsPerStatement
@@ -102,10 +103,10 @@ func (c *Conn) Load(ctx context.Context, load *dialect.Load, operation dialect.O
 		}
 		return nil
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		err = s.send(ctx)
 	}
-	return s.send(ctx)
+	return s.changed, err
 }
 
 // sender gathers rows into statements.
@@ -116,6 +117,7 @@ type sender struct {
 
 	arguments   []driver.NamedValue
 	rows, bytes int
+	changed     int64
 
 	statement     statement
 	statementRows int
@@ -144,7 +146,8 @@ func (s *sender) send(ctx context.Context) (err error) {
 		}
 		s.statementRows = s.rows
 	}
-	_, err = s.statement.ExecContext(ctx, s.arguments)
+	changed, err := affected(s.statement.ExecContext(ctx, s.arguments))
+	s.changed += changed
 	s.arguments, s.rows, s.bytes = s.arguments[:0], 0, 0
 	return err
 }

@@ -90,6 +90,9 @@ func classify(err error) dialect.Class {
 	if !ok {
 		return dialect.Outage
 	}
+	if code := failure.Code(); code == sqlite3.SQLITE_CONSTRAINT_UNIQUE || code == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY {
+		return dialect.Duplicate
+	}
 	switch failure.Code() & 0xff {
 	case sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED:
 		return dialect.Contention
