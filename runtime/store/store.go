@@ -41,8 +41,9 @@ type Options struct {
 
 // Store is an open store. It is safe for concurrent use.
 type Store struct {
-	deadlines deadlines
-	queue     chan *Future
+	deadlines   deadlines
+	queue       chan *Future
+	compactions chan chan<- error
 
 	durable atomic.Pointer[View]
 	refusal atomic.Pointer[error] // set once the store has failed or closed
@@ -79,10 +80,11 @@ func open(dir directory, options Options) (*Store, error) {
 		return nil, errors.Join(err, lock.Close())
 	}
 	s := &Store{
-		deadlines: deadlines{timeout: cmp.Or(options.Timeout, defaultTimeout), origin: time.Now()},
-		queue:     make(chan *Future, queueLength),
-		closing:   make(chan struct{}),
-		stopped:   make(chan struct{}),
+		deadlines:   deadlines{timeout: cmp.Or(options.Timeout, defaultTimeout), origin: time.Now()},
+		queue:       make(chan *Future, queueLength),
+		compactions: make(chan chan<- error),
+		closing:     make(chan struct{}),
+		stopped:     make(chan struct{}),
 	}
 	s.beginClose = sync.OnceFunc(func() { close(s.closing) })
 	view := tree.freeze()

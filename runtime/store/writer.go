@@ -62,6 +62,8 @@ func (w *writer) run() {
 		case result := <-w.log.chores:
 			w.fail(w.log.finishChore(result))
 			w.attempt(w.maintain)
+		case done := <-w.store.compactions:
+			w.compact(done)
 		case <-markDue:
 			markTimed = false
 			w.draft.frame, w.draft.undo = nil, nil // a large batch must not pin memory

@@ -114,6 +114,10 @@ func (l leader) conclude(job *jobView, end manager.End) (err error) {
 		deleteUnder(pipelinesKey(reports, name)), clientv3.OpDelete(jobKey(name)),
 	}
 	if end.Status == runs.Finished {
+		// First, so that a crash cannot leave the keys with nobody to remove them.
+		if err := keyringOf(l.config, name).destroy(); err != nil {
+			return err
+		}
 		ops = append(ops, clientv3.OpDelete(files+name))
 	}
 	if reply, err := l.cluster.txn(l.lease.life, l.inOffice(over...), ops...); err != nil || !reply.Succeeded {
@@ -190,11 +194,27 @@ func (l leader) forgetOld() error {
 	}
 	for _, old := range found[0][min(len(found[0]), l.config.History):] {
 		name := strings.TrimPrefix(string(old.Key), history)
-		_, err := l.cluster.txn(l.lease.life, l.inOffice(unchanged(history+name, old.ModRevision)),
-			clientv3.OpDelete(history+name), clientv3.OpDelete(accounts+name), clientv3.OpDelete(files+name))
-		if err != nil {
+		if err := l.forget(name, old.ModRevision); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// forget drops an ended job, unless it has been restored since a revision.
+func (l leader) forget(name string, revision int64) error {
+	unrestored := l.inOffice(unchanged(history+name, revision))
+	// The key goes before the file, so that a failure leaves the job to be forgotten again. A restore has its own key.
+	reply, err := l.cluster.txn(l.lease.life, unrestored, clientv3.OpGet(files+name))
+	if err != nil || !reply.Succeeded {
+		return err
+	}
+	for _, file := range reply.Responses[0].GetResponseRange().Kvs {
+		if err := keyringOf(l.config, name).drop(file); err != nil {
+			return err
+		}
+	}
+	_, err = l.cluster.txn(l.lease.life, unrestored,
+		clientv3.OpDelete(history+name), clientv3.OpDelete(accounts+name), clientv3.OpDelete(files+name))
+	return err
 }

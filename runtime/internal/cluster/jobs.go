@@ -56,12 +56,12 @@ func (w *Worker) Submission(ctx context.Context, id string) (*jobs.Submission, e
 	if err != nil || len(found[0]) == 0 {
 		return nil, err
 	}
-	return unpack[*jobs.Submission](found[0][0])
+	return keyringOf(w.config, nameOf(id)).open(found[0][0])
 }
 
 // Enter begins or resumes the job's run, and then shows the job to the cluster, both under the job's lock.
 func (w *Worker) Enter(ctx context.Context, c jobs.Candidate) error {
-	file, err := pack(c.Sent)
+	file, key, err := seal(c.Sent)
 	if err != nil {
 		return jobs.Refuse(fmt.Errorf("the job file is too large for a cluster: %w", err))
 	}
@@ -75,17 +75,23 @@ func (w *Worker) Enter(ctx context.Context, c jobs.Candidate) error {
 		for _, work := range works {
 			job.Stateful, job.Standbys = append(job.Stateful, work.Traits().Stateful), work.Traits().Standbys
 		}
+		keys := keyringOf(w.config, name)
+		if err := keys.add(key); err != nil {
+			return fmt.Errorf("store the key to the job's file: %w", err)
+		}
 		reply, err := w.cluster.txn(ctx, when(absent(jobKey(name))),
-			clientv3.OpPut(jobKey(name), plain(job)), clientv3.OpPut(files+name, file),
+			clientv3.OpPut(files+name, file, clientv3.WithPrevKV()), clientv3.OpPut(jobKey(name), plain(job)),
 			clientv3.OpDelete(history+name), clientv3.OpDelete(accounts+name))
 		switch {
 		case err != nil:
 			return fmt.Errorf("job %s may or may not have been submitted: %w", job.ID, err)
 		case !reply.Succeeded:
-			return engine.ErrOwned
-		default:
-			return nil
+			return errors.Join(engine.ErrOwned, keys.drop(&entry{Value: []byte(file)}))
 		}
+		if err := keys.drop(reply.Responses[0].GetResponsePut().PrevKv); err != nil {
+			w.cluster.Log.Warn("the key to the job's former file stays until it finishes", "job", job.ID, "cause", err)
+		}
+		return nil
 	}
 	_, err = c.Planned.Start(manager.WithHost(ctx, manager.Host{Place: show}), options)
 	if errors.Is(err, engine.ErrOwned) || errors.Is(err, engine.ErrMismatch) {

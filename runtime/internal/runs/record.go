@@ -5,6 +5,7 @@
 //	DIR/jobs/JOB/RUN/sink-N/          what a sink stages there
 //	DIR/series/NAME/                  where the runs of a source have got to, whatever their job ids
 //	DIR/unfinished/FILE/JOB           a hint that a run of that job file is unfinished
+//	DIR/keys/JOB/                     the key to the file of a cluster's job
 package runs
 
 import (

@@ -75,8 +75,9 @@ func (s *records) save(r record, sent *jobs.Submission) error {
 	if err != nil {
 		return err
 	}
-	batch := new(store.Batch).Put(recordPrefix+r.ID, value)
-	if r.Status == string(engine.Finished) {
+	_, hadFile, _ := s.Get(submissionPrefix + r.ID) // Apply fails whenever Get does.
+	batch, finished := new(store.Batch).Put(recordPrefix+r.ID, value), r.Status == string(engine.Finished)
+	if finished {
 		batch.Delete(submissionPrefix + r.ID)
 	} else if sent != nil {
 		if value, err = json.Marshal(sent); err != nil {
@@ -84,8 +85,16 @@ func (s *records) save(r record, sent *jobs.Submission) error {
 		}
 		batch.Put(submissionPrefix+r.ID, value)
 	}
-	_, err = s.Apply(context.Background(), batch)
-	return err
+	return s.apply(batch, hadFile && (finished || sent != nil))
+}
+
+// apply also takes a job file that the batch drops out of the store's log, since it holds the job's secrets. After a
+// crash in between, opening the store does that.
+func (s *records) apply(batch *store.Batch, dropsFile bool) error {
+	if _, err := s.Apply(context.Background(), batch); err != nil || !dropsFile {
+		return err
+	}
+	return s.Compact(context.Background())
 }
 
 func (s *records) submission(id string) (sent *jobs.Submission, err error) {
@@ -105,7 +114,7 @@ func (s *records) remove(r record) error {
 	}
 	batch := new(store.Batch).IfEqual(recordPrefix+r.ID, value)
 	batch.Delete(recordPrefix + r.ID).Delete(submissionPrefix + r.ID)
-	if _, err = s.Apply(context.Background(), batch); errors.Is(err, store.ErrConflict) {
+	if err = s.apply(batch, stored.Status != string(engine.Finished)); errors.Is(err, store.ErrConflict) {
 		return nil
 	}
 	return err
