@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/culvert/culvert/runtime/connector"
-	"github.com/culvert/culvert/runtime/internal/transform"
 	"github.com/culvert/culvert/runtime/row"
 )
 
@@ -55,12 +54,21 @@ func (v *vertex) isPartitionedBy(target int, key []int) bool {
 	}
 	steps, tables := v.feeders[0].transform.Steps, v.inputs[0].tables
 	// Once tables are merged or left out on the way, their positions no longer tell which is which.
-	return len(steps) == len(tables) && covers(steps[target].Keyed, tables[target], key)
+	if len(steps) != len(tables) || steps[target].Keyed == nil || !steps[target].Keyed.Partitioned {
+		return false
+	}
+	// Rows that agree in all of the sink's key must agree in the transform's key too.
+	keyed := steps[target].Keyed
+	return !slices.ContainsFunc(keyed.Key, func(column int) bool {
+		name := keyed.Input.Columns[column].Name
+		return !slices.Contains(key, tables[target].Index(name)) || v.rewrittenSince(v.feeders[0], target, name)
+	})
 }
 
-// covers goes by the names of columns: rows that agree in all of key must agree in the transform's key too.
-func covers(keyed *transform.Keyed, table *row.Table, key []int) bool {
-	return keyed != nil && keyed.Partitioned && !slices.ContainsFunc(keyed.Key, func(column int) bool {
-		return !slices.Contains(key, table.Index(keyed.Input.Columns[column].Name))
+// rewrittenSince reports whether a transform between feeder and v gives a column other values under its name.
+func (v *vertex) rewrittenSince(feeder *vertex, table int, column string) bool {
+	return slices.ContainsFunc(v.inputs, func(input *vertex) bool {
+		return input != feeder &&
+			(slices.Contains(input.transform.Steps[table].Rewritten, column) || input.rewrittenSince(feeder, table, column))
 	})
 }

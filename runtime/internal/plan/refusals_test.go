@@ -157,6 +157,11 @@ func TestShardsMayNotReorderTheRowsOfAKey(t *testing.T) {
 		sharded("behaviour = log", ""):           "",
 		sharded("", "partitioned_by_key = true"): "",
 	})
+	for item, want := range map[string]string{"id": "", "id / 2 as id": reordered} {
+		assertRefusals(t, map[string]string{sharded("plugin_output = a", "plugin_input = c") + `transform {
+			Deduplicate { plugin_input = a, plugin_output = b, keys = [id], partitioned_by_key = true }
+			Sql { plugin_input = b, plugin_output = c, query = "select ` + item + `, 1 as n from b" } }`: want})
+	}
 }
 
 func TestAKeyIsTrustedOnlyWhileItIsProvablyUnique(t *testing.T) {

@@ -25,7 +25,7 @@ type filler func(in *row.Batch, computed []row.Vector) []drop
 func (s *shape) step(newFiller func() filler) Step {
 	output := s.table()
 	computedPool, outputPool := row.NewPool(&row.Table{Columns: s.computed}), row.NewPool(output)
-	return Step{Output: output, New: func() Func {
+	return Step{Output: output, Rewritten: s.rewritten(), New: func() Func {
 		if len(s.computed) == 0 {
 			return func(in *row.Batch) (*row.Batch, []*connector.BadRow) { return s.view(output, in, nil), nil }
 		}

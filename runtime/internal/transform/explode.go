@@ -32,7 +32,7 @@ func planExplode(qualifier string, view sqlparse.View, input *row.Table) (Step, 
 	repeatedPool := row.NewPool(input)
 	scratchPool := row.NewPool(&row.Table{Columns: []row.Column{result.computed[0], {Type: array.Type()}}})
 	mostRows := maxExplodedValues / len(output.Columns)
-	return Step{Output: output, New: func() Func {
+	return Step{Output: output, Rewritten: result.rewritten(), New: func() Func {
 		program, report := expression.NewProgram(input, qualifier), newReporter(input)
 		array := rebuilt(program.Compile(view.Array))
 		var parents []int

@@ -94,6 +94,15 @@ func (s *shape) table() *row.Table {
 	return &output
 }
 
+func (s *shape) rewritten() (names []string) {
+	for _, column := range s.columns {
+		if column.isComputed || s.input.Columns[column.index].Name != column.Name {
+			names = append(names, column.Name)
+		}
+	}
+	return names
+}
+
 // mayMerge reports whether values that differed may be equal in the output column of this name.
 func (s *shape) mayMerge(name string) bool {
 	column := s.columns[s.find(name)]

@@ -2,6 +2,8 @@
 package transform
 
 import (
+	"slices"
+
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/row"
 )
@@ -16,6 +18,8 @@ type Step struct {
 	Keyed *Keyed
 	// Revised lists the computed columns whose types are not those of SeaTunnel's rules.
 	Revised []RevisedType
+	// Rewritten names the output columns that are not the input column of their name.
+	Rewritten []string
 }
 
 // Func transforms a read-only batch, which stays the caller's. The result is a batch of the step's Output with one
@@ -30,7 +34,7 @@ func (s Step) then(next Step) Step {
 	case next.New == nil:
 		return s
 	}
-	return Step{Output: next.Output, New: func() Func {
+	return Step{Output: next.Output, Rewritten: slices.Concat(s.Rewritten, next.Rewritten), New: func() Func {
 		first, second := s.New(), next.New()
 		return func(in *row.Batch) (*row.Batch, []*connector.BadRow) {
 			between, rejected := first(in)
