@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 
 	"github.com/culvert/culvert/runtime/internal/manager"
+	"github.com/culvert/culvert/runtime/internal/printable"
 	"github.com/culvert/culvert/runtime/internal/runs"
 )
 
@@ -41,8 +41,7 @@ func (r *Run) join(identity runs.Identity, host manager.Host) error {
 	differences, tables := r.job.plan.Fingerprint.Diff(record.Fingerprint), r.job.tables()
 	differences = append(differences, missing(record.Tables, tables, "is gone")...)
 	if differences = append(differences, missing(tables, record.Tables, "is new")...); len(differences) > 0 {
-		return fmt.Errorf("%w:\n  %s\nundo that, or cancel the job and then restore it",
-			ErrMismatch, strings.Join(differences, "\n  "))
+		return printable.List(ErrMismatch, differences, "undo that, or cancel the job and then restore it")
 	}
 	r.pipelines = []*pipeline{newPipeline(r, r.job.plan.Pipelines[host.Pipeline-1])}
 	return host.Place([]manager.Work{r.pipelines[0]})

@@ -80,6 +80,18 @@ func TestNewRunWarnsOfAnUnfinishedOneOfTheSameFile(t *testing.T) {
 	})
 }
 
+func TestAForgottenIDDoesNotStartAnUnfinishedJobOver(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.crashAt("commit", 2, withID("monday"))
+		err := w.newProcess().tryStart(job{})
+		assert.ErrorIs(t, err, engine.ErrMismatch)
+		assert.ErrorContains(t, err, "the run monday of this job is unfinished")
+		assert.True(t, w.finish(withID("monday")).Resumed)
+		w.requireAll("t")
+		w.finish(job{})
+	})
+}
+
 func TestEditedJob(t *testing.T) {
 	original := job{source: `rows = 200, password = "first-secret"`}
 	t.Run("resumes after a change of tuning or credentials", func(t *testing.T) {

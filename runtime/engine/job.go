@@ -26,6 +26,7 @@ import (
 	"github.com/culvert/culvert/runtime/connector/option"
 	"github.com/culvert/culvert/runtime/internal/jobfile"
 	"github.com/culvert/culvert/runtime/internal/plan"
+	"github.com/culvert/culvert/runtime/internal/printable"
 	"github.com/culvert/culvert/runtime/internal/transform"
 	"github.com/culvert/culvert/runtime/vfs"
 )
@@ -95,7 +96,7 @@ func load(ctx context.Context, name string, options LoadOptions,
 	}
 	file, err := read(name, reading)
 	if err != nil {
-		return nil, connector.Mark(err, ErrBadJob)
+		return nil, secrets{}.error(connector.Mark(err, ErrBadJob))
 	}
 
 	planning := plan.Settings{
@@ -162,7 +163,7 @@ func (j *Job) DeadLetterPath() string {
 func (j *Job) Warnings() []string {
 	warnings := make([]string, len(j.plan.Warnings))
 	for i, warning := range j.plan.Warnings {
-		warnings[i] = j.secrets.mask(warning.Error())
+		warnings[i] = j.secrets.mask(printable.Error(warning))
 	}
 	return warnings
 }

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/culvert/culvert/runtime/connector/option"
 	"github.com/culvert/culvert/runtime/internal/jobfile"
+	"github.com/culvert/culvert/runtime/internal/printable"
 )
 
 const (
@@ -28,7 +30,8 @@ func newSecrets(values []string) secrets {
 	}
 	var pairs []string
 	for _, value := range values {
-		pairs = append(pairs, value, maskText)
+		quoted := strconv.Quote(value)
+		pairs = append(pairs, value, maskText, printable.Line(value), maskText, quoted[1:len(quoted)-1], maskText)
 	}
 	return secrets{strings.NewReplacer(pairs...)}
 }
@@ -52,20 +55,16 @@ func (s secrets) value(written *option.Value) *option.Value {
 	return masked
 }
 
+// error also escapes the names in err, while its parts still show which line ends are ours.
 func (s secrets) error(err error) error {
-	if err == nil || s.replacer == nil {
-		return err
+	if err == nil {
+		return nil
 	}
-	return &maskedError{s.mask(err.Error()), err}
+	if text := s.mask(printable.Error(err)); text != err.Error() {
+		return printable.Verbatim(text, err)
+	}
+	return err
 }
-
-type maskedError struct {
-	text string
-	err  error
-}
-
-func (e *maskedError) Error() string { return e.text }
-func (e *maskedError) Unwrap() error { return e.err }
 
 func (s secrets) logger(log *slog.Logger) *slog.Logger {
 	if s.replacer == nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/culvert/culvert/fsm"
@@ -14,6 +13,7 @@ import (
 	"github.com/culvert/culvert/runtime/internal/manager"
 	"github.com/culvert/culvert/runtime/internal/observe"
 	"github.com/culvert/culvert/runtime/internal/panics"
+	"github.com/culvert/culvert/runtime/internal/printable"
 	"github.com/culvert/culvert/runtime/internal/runs"
 	"github.com/culvert/culvert/runtime/vfs"
 )
@@ -94,6 +94,9 @@ func (r *Run) begin(ctx context.Context, identity runs.Identity, early func(*pip
 	case !found && r.options.Fresh:
 		r.newRun(identity, runs.NewRun())
 	case !found:
+		if err := r.refuseTwin(identity); err != nil {
+			return err
+		}
 		r.newRun(identity, identity.FirstRun())
 	case r.options.Fresh:
 		if err := r.settle(ctx); err != nil {
@@ -131,6 +134,25 @@ func (r *Run) begin(ctx context.Context, identity runs.Identity, early func(*pip
 	return r.state.Save(ctx, r.record)
 }
 
+// refuseTwin keeps a job from starting over by accident, and so from repeating what its unfinished run has committed.
+// That happens when a variable that only tunes it has changed, or --job-id is forgotten. A new id is no accident.
+func (r *Run) refuseTwin(identity runs.Identity) error {
+	if identity.ID != "" {
+		return nil
+	}
+	for _, other := range r.state.Unfinished(identity) {
+		if len(r.job.plan.Fingerprint.DiffOptions(other.Fingerprint)) > 0 {
+			continue
+		}
+		if _, overviews, err := r.state.Inspect(other.Job); err != nil || anyStored(overviews) {
+			return connector.Mark(fmt.Errorf("the run %s of this job is unfinished, and a new one would repeat its rows; "+
+				"resume it with the job id or the variables that it had, or load all again with --fresh",
+				cmp.Or(other.ID, other.Job)), ErrMismatch)
+		}
+	}
+	return nil
+}
+
 func (r *Run) newRun(identity runs.Identity, run string) {
 	r.record = runs.Record{Identity: identity, Run: run, Started: r.started}
 	for _, other := range r.state.Unfinished(identity) {
@@ -139,14 +161,18 @@ func (r *Run) newRun(identity runs.Identity, run string) {
 	}
 }
 
-// Fits returns an error that matches [ErrMismatch] if the job could not resume its unfinished run, and one that matches
-// fs.ErrNotExist if it has no run. It takes no lock and writes nothing.
+// Fits returns an error that matches [ErrMismatch] if the job could not resume its unfinished run, or another job has
+// finished under its id, and one that matches fs.ErrNotExist if it has no run.
+// It takes no lock and writes nothing.
 func (j *Job) Fits(state State, jobID string) error {
 	return j.fits(state.directory(), runs.Identify(jobID, j.file, j.variables))
 }
 
 func (j *Job) fits(dir runs.Directory, identity runs.Identity) error {
 	saved, overviews, err := dir.Inspect(identity.Job)
+	if err == nil && saved.Status == runs.Finished && identity.ID != "" {
+		return j.isRepeatOf(saved)
+	}
 	// A run that never stored a checkpoint has committed nothing, so there is nothing for an edit to contradict.
 	if err != nil || saved.Status == runs.Finished || !anyStored(overviews) {
 		return err
@@ -156,8 +182,8 @@ func (j *Job) fits(dir runs.Directory, identity runs.Identity) error {
 
 func (j *Job) matches(saved runs.Record) error {
 	if differences := j.plan.Fingerprint.Diff(saved.Fingerprint); len(differences) > 0 {
-		return fmt.Errorf("%w:\n  %s\nundo the edit to resume, or start over with --fresh or a new job id",
-			ErrMismatch, strings.Join(differences, "\n  "))
+		return printable.List(ErrMismatch, differences,
+			"undo the edit to resume, or start over with --fresh or a new job id")
 	}
 	return nil
 }
@@ -165,9 +191,10 @@ func (j *Job) matches(saved runs.Record) error {
 // isRepeatOf keeps another job from passing for the one that has finished under its id.
 func (j *Job) isRepeatOf(finished runs.Record) error {
 	if differences := j.plan.Fingerprint.DiffOptions(finished.Fingerprint); len(differences) > 0 {
-		return fmt.Errorf("%w: the id %s belongs to another job, %q of %s, which finished on %s:\n  %s\n  %s",
-			ErrMismatch, finished.ID, finished.Name, finished.File, finished.Updated.Format(time.DateTime),
-			strings.Join(differences, "\n  "), "give this job an id of its own, or take the id over with --fresh")
+		taken := fmt.Errorf("the id %s belongs to another job, %q of %s, which finished on %s",
+			finished.ID, finished.Name, finished.File, finished.Updated.Format(time.DateTime))
+		return printable.List(connector.Mark(taken, ErrMismatch), differences,
+			"give this job an id of its own, or take the id over with --fresh")
 	}
 	return nil
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/culvert/culvert/fsm"
 	"github.com/culvert/culvert/runtime/internal/checkpoint"
 	"github.com/culvert/culvert/runtime/internal/manager"
+	"github.com/culvert/culvert/runtime/internal/printable"
 )
 
 // These methods make a pipeline a [manager.Work].
@@ -78,10 +78,11 @@ func (p *pipeline) leftBehind() error {
 	if len(isolated) == 0 {
 		return nil
 	}
-	var text strings.Builder
-	text.WriteString("the other tables are complete, but these were left behind; run the job again to take them up:")
+	var failures []string
 	for _, table := range isolated {
-		fmt.Fprintf(&text, "\n  %s failed in %s (%s): %s", table.Table, table.Phase, table.Vertex, table.Cause)
+		failures = append(failures,
+			fmt.Sprintf("%s failed in %s (%s): %s", table.Table, table.Phase, table.Vertex, table.Cause))
 	}
-	return errors.New(text.String())
+	return printable.List(errors.New(
+		"the other tables are complete, but these were left behind; run the job again to take them up"), failures, "")
 }

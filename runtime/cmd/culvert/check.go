@@ -15,12 +15,37 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/culvert/culvert/runtime/engine"
+	"github.com/culvert/culvert/runtime/internal/printable"
 )
 
 var jobExtensions = []string{".conf", ".config", ".hocon", ".json", ".template", ".sql"}
 
+type checkFlags struct {
+	jobFlags
+	state stateFlag
+	jobID string
+}
+
+// load refuses what run would. Only with a job id does it open the state directory.
+func (f *checkFlags) load(ctx context.Context, path string, log io.Writer) (*engine.Job, error) {
+	job, err := f.jobFlags.load(ctx, path, io.Discard, log)
+	if err != nil {
+		return nil, err
+	}
+	err = job.CheckState(engine.State{Dir: f.state.location, Place: remotePlace(f.state.location)})
+	if err != nil || f.jobID == "" {
+		return job, err
+	}
+	return job, f.state.with(func(state engine.State) error {
+		if err := job.Fits(state, f.jobID); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	})
+}
+
 func checkCommand() *cobra.Command {
-	var flags jobFlags
+	var flags checkFlags
 	command := &cobra.Command{
 		Use:   "check JOB|FOLDER...",
 		Short: "Check job files: the plan and guarantees of one, or which of many run here",
@@ -33,7 +58,7 @@ func checkCommand() *cobra.Command {
 			if len(args) > 1 || files[0] != args[0] {
 				return checkMany(command.Context(), &flags, files, command.OutOrStdout(), command.ErrOrStderr())
 			}
-			job, err := flags.load(command.Context(), args[0], io.Discard, command.ErrOrStderr())
+			job, err := flags.load(command.Context(), args[0], command.ErrOrStderr())
 			if err != nil {
 				return err
 			}
@@ -43,6 +68,8 @@ func checkCommand() *cobra.Command {
 		}),
 	}
 	flags.declare(command)
+	flags.state.declare(command)
+	command.Flags().StringVar(&flags.jobID, "job-id", "", "also check that the job fits what is saved under `ID`")
 	return command
 }
 
@@ -78,22 +105,22 @@ func jobFiles(paths []string) (files []string, _ error) {
 }
 
 // checkMany gives a verdict on each job as it goes, since planning one may wait for a server.
-func checkMany(ctx context.Context, flags *jobFlags, files []string, out, log io.Writer) error {
+func checkMany(ctx context.Context, flags *checkFlags, files []string, out, log io.Writer) error {
 	status, runnable := exitOK, 0
 	for _, file := range files {
-		job, err := flags.load(ctx, file, io.Discard, log)
+		job, err := flags.load(ctx, file, log)
 		verdict := "runs"
 		var details []string
 		switch {
 		case err == nil:
 			runnable++
 			details = convert(job.Warnings(), func(warning string) string { return "warning: " + warning })
-		case errors.Is(err, engine.ErrBadJob):
-			verdict, details, status = "does not run", []string{err.Error()}, exitUsage
+		case statusOf(err) == exitUsage:
+			verdict, details, status = "does not run", []string{printable.Error(err)}, exitUsage
 		default:
-			verdict, details, status = "could not be checked", []string{err.Error()}, max(status, exitFailed)
+			verdict, details, status = "could not be checked", []string{printable.Error(err)}, max(status, exitFailed)
 		}
-		report := strings.Join(append([]string{file + ": " + verdict}, details...), "\n")
+		report := strings.Join(append([]string{printable.Line(file) + ": " + verdict}, details...), "\n")
 		if _, err := fmt.Fprintln(out, strings.ReplaceAll(report, "\n", "\n    ")); err != nil {
 			return err
 		}
@@ -111,14 +138,14 @@ func describePlan(job *engine.Job) string {
 	if job.Streaming() {
 		mode = "streaming"
 	}
-	fmt.Fprintf(&text, "%s (%s)\n", job.Name(), mode)
+	fmt.Fprintf(&text, "%s (%s)\n", printable.Line(job.Name()), mode)
 	pipeline := 0
 	for _, vertex := range job.Plan() {
 		if vertex.Pipeline != pipeline {
 			pipeline = vertex.Pipeline
 			fmt.Fprintf(&text, "pipeline %d\n", pipeline)
 		}
-		text.WriteString("  " + vertex.Name)
+		text.WriteString("  " + printable.Line(vertex.Name))
 		if len(vertex.Inputs) > 0 {
 			text.WriteString(" <- " + strings.Join(vertex.Inputs, ", "))
 		}
@@ -131,7 +158,7 @@ func describePlan(job *engine.Job) string {
 		}
 		text.WriteString("\n")
 		for _, table := range vertex.Tables {
-			fmt.Fprintf(&text, "    %s %s\n", table.ID, table.RowType())
+			fmt.Fprintf(&text, "    %s\n", printable.Line(fmt.Sprintf("%s %s", table.ID, table.RowType())))
 		}
 	}
 	return text.String()

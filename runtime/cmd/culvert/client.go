@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/culvert/culvert/runtime/connector"
+	"github.com/culvert/culvert/runtime/internal/printable"
 	"github.com/culvert/culvert/runtime/internal/server/api"
 )
 
@@ -74,7 +75,7 @@ func request[Reply any](ctx context.Context, c *client, path, contentType string
 	}
 	response, err := http.DefaultClient.Do(r)
 	if err != nil {
-		err = fmt.Errorf("%w\nis `culvert serve` running there? --server names another", err)
+		err = withAdvice(err, "is `culvert serve` running there? --server names another")
 		return reply, connector.Mark(err, errNoAnswer)
 	}
 	defer response.Body.Close()
@@ -93,7 +94,7 @@ func refusal(response *http.Response) error {
 	// A reply that is not ours leaves the message empty, and the status says what there is to say.
 	var failure api.Failure
 	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&failure)
-	err := errors.New(cmp.Or(failure.Message, response.Status))
+	err := printable.Verbatim(cmp.Or(failure.Message, response.Status), nil)
 	switch {
 	case response.StatusCode == http.StatusServiceUnavailable:
 		return connector.Mark(&exitError{exitRunAgain, err}, errNoAnswer)
@@ -165,7 +166,7 @@ func (c *client) completeIDs(paths ...string) cobra.CompletionFunc {
 		for _, path := range paths {
 			jobs, _ := get[[]api.Job](ctx, c, path)
 			for _, job := range jobs {
-				ids = append(ids, cobra.CompletionWithDesc(job.JobID, printable(job.JobName)))
+				ids = append(ids, cobra.CompletionWithDesc(job.JobID, printable.Line(job.JobName)))
 			}
 		}
 		return ids, cobra.ShellCompDirectiveNoFileComp

@@ -8,7 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/culvert/culvert/runtime/connector"
+	"github.com/culvert/culvert/runtime/connector/option"
+	"github.com/culvert/culvert/runtime/connectors/hdfsfile"
+	"github.com/culvert/culvert/runtime/connectors/s3file"
 	"github.com/culvert/culvert/runtime/engine"
+	"github.com/culvert/culvert/runtime/internal/storage"
 	"github.com/culvert/culvert/runtime/vfs/hdfs"
 	"github.com/culvert/culvert/runtime/vfs/s3"
 )
@@ -31,6 +36,7 @@ func (f *stateFlag) with(use func(engine.State) error) error {
 	if err != nil {
 		return err
 	}
+	state.Place = remotePlace(f.location)
 	err = use(state)
 	if connection != nil {
 		err = errors.Join(err, connection.Close())
@@ -59,4 +65,21 @@ func openState(location string) (engine.State, io.Closer, error) {
 	default:
 		return engine.State{}, nil, badUsage(fmt.Errorf("--state-dir: %s:// is not supported", scheme))
 	}
+}
+
+// remotePlace returns the place of a state directory's URL as a file connector gives it, and nothing for a local path.
+func remotePlace(location string) connector.Place {
+	scheme, _, isURL := storage.CutScheme(location)
+	if !isURL {
+		return connector.Place{}
+	}
+	kind := storage.Kind(s3file.Storage())
+	if scheme == "hdfs" {
+		kind = storage.Kind(hdfsfile.Storage())
+	}
+	path := option.String("path", "")
+	block := &option.Value{Kind: option.KindObject, Fields: []option.Field{
+		{Key: path.Name(), Value: &option.Value{Kind: option.KindString, Text: location}},
+	}}
+	return kind.Locate(option.NewSet(block), path).Place()
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/culvert/culvert/runtime/engine"
+	"github.com/culvert/culvert/runtime/internal/printable"
 	"github.com/culvert/culvert/runtime/internal/version"
 )
 
@@ -33,11 +34,17 @@ func (e *exitError) Error() string { return fmt.Sprint(e.err) }
 
 func badUsage(err error) error { return &exitError{exitUsage, err} }
 
+// withAdvice adds a line to an error.
+func withAdvice(err error, advice string) error {
+	return printable.Verbatim(printable.Error(err)+"\n"+advice, err)
+}
+
 func badFlag(name string, err error) error { return badUsage(fmt.Errorf("--%s: %w", name, err)) }
 
 func main() { os.Exit(execute(context.Background(), os.Args[1:], os.Stdout, os.Stderr)) }
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	stdout, stderr = printable.Writer{Out: stdout}, printable.Writer{Out: stderr}
 	root := &cobra.Command{
 		Use:   "culvert",
 		Short: "Move tables between files, databases and Kafka, exactly once",
@@ -67,10 +74,10 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	exit, ours := errors.AsType[*exitError](err)
 	if !ours {
-		exit = &exitError{exitUsage, fmt.Errorf("%w\nsee '%s --help'", err, command.CommandPath())}
+		exit = &exitError{exitUsage, withAdvice(err, "see '"+command.CommandPath()+" --help'")}
 	}
 	if exit.err != nil {
-		_, _ = fmt.Fprintln(stderr, "culvert:", exit.err)
+		_, _ = fmt.Fprintln(stderr, "culvert:", printable.Error(exit.err))
 	}
 	return exit.status
 }

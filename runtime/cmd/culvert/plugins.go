@@ -13,9 +13,10 @@ import (
 	"github.com/culvert/culvert/runtime/connectors/jdbc"
 	"github.com/culvert/culvert/runtime/connectors/kafka"
 	"github.com/culvert/culvert/runtime/connectors/s3file"
+	"github.com/culvert/culvert/runtime/internal/printable"
 )
 
-// plugins lists the connectors of the binary. Console prints to stdout.
+// plugins lists the connectors of the binary. Console prints to stdout, and does its own escaping.
 func plugins(stdout io.Writer) []connector.Plugin {
 	return []connector.Plugin{
 		file.Local().Source(),
@@ -30,7 +31,7 @@ func plugins(stdout io.Writer) []connector.Plugin {
 		kafka.Sink(),
 		iceberg.Source(),
 		fake.Source(),
-		console.Sink(stdout),
+		console.Sink(printable.Raw(stdout)),
 		assert.Sink(),
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/culvert/culvert/runtime/internal/printable"
 	"github.com/culvert/culvert/runtime/row"
 )
 
@@ -41,7 +42,8 @@ func previewCommand() *cobra.Command {
 			var text strings.Builder
 			for _, sample := range samples {
 				fmt.Fprintf(&text, "# %s, table %s: %s\n",
-					sample.Sink, sample.Table.ID, rowCount(int64(len(sample.Rows))))
+					printable.Line(sample.Sink), printable.Line(sample.Table.ID.String()),
+					rowCount(int64(len(sample.Rows))))
 				for i, line := range sample.Rows {
 					if sample.Kinds[i] != row.Insert {
 						text.WriteString(sample.Kinds[i].Short() + " ")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/engine"
+	"github.com/culvert/culvert/runtime/internal/printable"
 )
 
 type runFlags struct {
@@ -74,7 +75,7 @@ func (f *runFlags) run(ctx context.Context, path string, stdout io.Writer, scree
 	// A reader that goes away must fail the write that needed it, rather than end the process unrecorded.
 	signal.Ignore(syscall.SIGPIPE)
 	// Until the job has started there is nothing to save, so a signal simply ends the process.
-	job, err := f.job.load(ctx, path, screen.share(stdout), screen)
+	job, err := f.job.load(ctx, path, screen.share(printable.Raw(stdout)), screen)
 	if err != nil {
 		return err
 	}
@@ -120,8 +121,7 @@ func outcome(job *engine.Job, result engine.Result) error {
 	case result.Status == engine.Suspended && !job.Streaming():
 		return &exitError{status: exitRunAgain}
 	case errors.Is(result.Err, connector.ErrTargetAhead):
-		return fmt.Errorf("%w\ngive the --state-dir that ran this job id, or load it all again with --fresh",
-			result.Err)
+		return withAdvice(result.Err, "give the --state-dir that ran this job id, or load it all again with --fresh")
 	default:
 		return result.Err
 	}

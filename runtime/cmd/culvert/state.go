@@ -14,6 +14,7 @@ import (
 
 	"github.com/culvert/culvert/runtime/engine"
 	"github.com/culvert/culvert/runtime/internal/cluster"
+	"github.com/culvert/culvert/runtime/internal/printable"
 	"github.com/culvert/culvert/runtime/internal/runs"
 	"github.com/culvert/culvert/runtime/internal/server/api"
 )
@@ -84,9 +85,10 @@ func describeRun(report *strings.Builder, run engine.SavedRun) {
 		return
 	}
 	fmt.Fprintf(report, "%s  %s  %s  %s (%s)\n",
-		run.Job, run.Status, run.Updated.Format(time.DateTime), run.Name, run.File)
+		printable.Line(run.Job), run.Status, run.Updated.Format(time.DateTime), printable.Line(run.Name),
+		printable.Line(run.File))
 	if run.Error != "" {
-		fmt.Fprintf(report, "  error: %s\n", run.Error)
+		fmt.Fprintf(report, "  error: %s\n", indented(run.Error))
 	}
 	for _, c := range run.Checkpoints {
 		fmt.Fprintf(report, "  pipeline %d: checkpoint %d, %s\n", c.Pipeline, c.ID, c.Kind)
@@ -101,7 +103,7 @@ func describeRun(report *strings.Builder, run engine.SavedRun) {
 
 func describeCommit(commit engine.PendingCommit) string {
 	return fmt.Sprintf("%s of table %s for %s, in checkpoint %d of pipeline %d",
-		rowCount(commit.Rows), commit.Table, commit.Sink, commit.Checkpoint, commit.Pipeline)
+		rowCount(commit.Rows), printable.Line(commit.Table), commit.Sink, commit.Checkpoint, commit.Pipeline)
 }
 
 func damage(runs []engine.SavedRun) (err error) {
@@ -128,7 +130,7 @@ func verifyCommand(dir *savedFlags) *cobra.Command {
 				if run.Err != nil {
 					verdict = "DAMAGED"
 				}
-				fmt.Fprintf(report, "%s: %s, %s, %s\n", run.Job, verdict,
+				fmt.Fprintf(report, "%s: %s, %s, %s\n", printable.Line(run.Job), verdict,
 					english.Plural(len(run.Checkpoints), "checkpoint", ""),
 					english.Plural(len(run.Pending), "pending commit", ""))
 			}
@@ -151,7 +153,7 @@ func pruneCommand(dir *savedFlags) *cobra.Command {
 			}
 			pruned, err := state.Prune(command.Context(), time.Now().Add(-olderThan), also...)
 			for _, run := range pruned {
-				fmt.Fprintf(report, "removed %s (%s)\n", run.Job, run.File)
+				fmt.Fprintf(report, "removed %s (%s)\n", printable.Line(run.Job), printable.Line(run.File))
 			}
 			fmt.Fprintf(report, "Removed %s.\n", english.Plural(len(pruned), kind, ""))
 			return err

@@ -8,23 +8,13 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/culvert/culvert/runtime/internal/printable"
 	"github.com/culvert/culvert/runtime/internal/server/api"
 )
-
-// printable keeps a job's name or error from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
-}
 
 func jobsCommand() *cobra.Command {
 	var c client
@@ -64,7 +54,7 @@ func describeJobs(jobs []api.Job) string {
 			committed = job.Progress.RowsCommitted
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
-			job.JobID, job.JobStatus, job.CreateTime, humanize.Comma(committed), printable(job.JobName))
+			job.JobID, job.JobStatus, job.CreateTime, humanize.Comma(committed), printable.Line(job.JobName))
 	}
 	_ = table.Flush()
 	return text.String()
@@ -109,7 +99,7 @@ func (c *client) showJob(out io.Writer, job api.Job) error {
 
 func describeJob(job api.Job) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s  %s  %s\n", job.JobID, job.JobStatus, printable(job.JobName))
+	fmt.Fprintf(&text, "%s  %s  %s\n", job.JobID, job.JobStatus, printable.Line(job.JobName))
 	if p := job.Progress; p != nil {
 		fmt.Fprintf(&text, "  %s read, %s written, %s committed, %s set aside, in %s\n", rowCount(p.RowsRead),
 			humanize.Comma(p.RowsWritten), humanize.Comma(p.RowsCommitted), humanize.Comma(p.DeadLetters),
@@ -118,17 +108,20 @@ func describeJob(job api.Job) string {
 			text.WriteString("  Its checkpoints have stopped; --explain says what it waits for.\n")
 		}
 		for _, table := range p.Isolated {
-			fmt.Fprintf(&text, "  %s\n", printable(describeIsolated(table)))
+			fmt.Fprintf(&text, "  %s\n", describeIsolated(table))
 		}
 		for _, note := range p.Notes {
-			fmt.Fprintf(&text, "  note: %s\n", printable(note))
+			fmt.Fprintf(&text, "  note: %s\n", printable.Line(note))
 		}
 	}
 	if job.ErrorMsg != "" {
-		fmt.Fprintf(&text, "  error: %s\n", printable(job.ErrorMsg))
+		fmt.Fprintf(&text, "  error: %s\n", indented(job.ErrorMsg))
 	}
 	return text.String()
 }
+
+// indented keeps the further lines of a stored error below its label.
+func indented(text string) string { return strings.ReplaceAll(text, "\n", "\n    ") }
 
 const shownTransitions = 3
 
@@ -144,9 +137,9 @@ func describeMachines(explanation api.Explanation) string {
 			name += " on " + machine.Worker
 		}
 		fmt.Fprintf(&text, "%s (%s): %s for %s\n",
-			printable(name), machine.Spec, machine.State, inWords(machine.Seconds))
+			printable.Line(name), machine.Spec, machine.State, inWords(machine.Seconds))
 		for _, owed := range machine.Owed {
-			fmt.Fprintf(&text, "    is owed %s by %s\n", owed.Event, printable(strings.Join(owed.By, ", ")))
+			fmt.Fprintf(&text, "    is owed %s by %s\n", owed.Event, printable.Line(strings.Join(owed.By, ", ")))
 		}
 		for _, t := range machine.Recent[max(0, len(machine.Recent)-shownTransitions):] {
 			change := strings.TrimSpace(fmt.Sprintf("%s -> %s  %s", t.From, t.To, t.Event))

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/culvert/culvert/runtime/engine"
+	"github.com/culvert/culvert/runtime/internal/printable"
 	"github.com/culvert/culvert/runtime/internal/server/api"
 )
 
@@ -23,7 +24,7 @@ func printWarnings(out io.Writer, job *engine.Job) {
 func printGuarantees(out io.Writer, job *engine.Job) {
 	for _, vertex := range job.Plan() {
 		if vertex.Role == engine.Sink {
-			_, _ = fmt.Fprintf(out, "%s: %s\n", vertex.Name, guarantee(vertex))
+			_, _ = fmt.Fprintf(out, "%s: %s\n", printable.Line(vertex.Name), guarantee(vertex))
 		}
 	}
 }
@@ -32,7 +33,7 @@ func guarantee(sink engine.Vertex) string {
 	if sink.Reason == "" {
 		return string(sink.Guarantee)
 	}
-	return fmt.Sprintf("%s (%s)", sink.Guarantee, sink.Reason)
+	return fmt.Sprintf("%s (%s)", sink.Guarantee, printable.Line(sink.Reason))
 }
 
 var endings = map[engine.Status]string{
@@ -63,7 +64,7 @@ func printSummary(out io.Writer, result engine.Result) {
 		text.WriteString(".\n")
 	}
 	for _, note := range result.Notes {
-		fmt.Fprintln(&text, "note:", note)
+		fmt.Fprintln(&text, "note:", printable.Line(note))
 	}
 	if result.Status == engine.Cancelled || result.Status == engine.Suspended {
 		for _, table := range result.Isolated {
@@ -75,7 +76,7 @@ func printSummary(out io.Writer, result engine.Result) {
 }
 
 func describeIsolated(table api.IsolatedTable) string {
-	return fmt.Sprintf("isolated: %s failed in %s: %s", table.Table, table.Phase, table.Cause)
+	return printable.Line(fmt.Sprintf("isolated: %s failed in %s: %s", table.Table, table.Phase, table.Cause))
 }
 
 // summary is what --json prints. Scripts depend on its names.

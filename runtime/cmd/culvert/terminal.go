@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/culvert/culvert/runtime/engine"
+	"github.com/culvert/culvert/runtime/internal/printable"
 )
 
 const eraseLine = "\r\x1b[K"
@@ -31,7 +32,7 @@ func newTerminal(out io.Writer) *terminal {
 
 // width returns the columns of a terminal, and 0 for anything else.
 func width(out io.Writer) int {
-	file, ok := out.(*os.File)
+	file, ok := printable.Raw(out).(*os.File)
 	if !ok {
 		return 0
 	}
@@ -46,7 +47,7 @@ func (t *terminal) writeTo(out io.Writer, text []byte) (int, error) {
 	defer t.mu.Unlock()
 	if t.shown {
 		t.shown = false
-		_, _ = io.WriteString(t.out, eraseLine)
+		_, _ = io.WriteString(printable.Raw(t.out), eraseLine)
 	}
 	return out.Write(text)
 }
@@ -61,7 +62,7 @@ func (t *terminal) show(status string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.shown = status != ""
-	_, _ = io.WriteString(t.out, eraseLine+status)
+	_, _ = io.WriteString(printable.Raw(t.out), eraseLine+status)
 }
 
 // share returns a writer to out that does not run into the status line, in case both go to one screen.

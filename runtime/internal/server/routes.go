@@ -9,6 +9,7 @@ import (
 	"net/http"
 
 	"github.com/culvert/culvert/runtime/engine"
+	"github.com/culvert/culvert/runtime/internal/printable"
 	"github.com/culvert/culvert/runtime/internal/server/api"
 	"github.com/culvert/culvert/runtime/internal/server/jobs"
 )
@@ -101,7 +102,7 @@ func answer[Reply any](handle func(*http.Request) (Reply, error)) http.Handler {
 		case errors.Is(err, jobs.ErrUnavailable):
 			status = http.StatusServiceUnavailable
 		}
-		refuse(status, err.Error())(w, r)
+		refuse(status, printable.Error(err))(w, r)
 	})
 }
 
