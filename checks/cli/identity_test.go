@@ -30,7 +30,8 @@ func TestFinishedJobWithoutAnIDRunsAnew(t *testing.T) {
 func TestRunWithoutAnIDIsKnownByPathAndVariables(t *testing.T) {
 	s := newCopy(t)
 	s.suspend("run job.conf -i rate=100")
-	other := s.run(0, "run job.conf --json")
+	assert.Contains(t, s.run(2, "run job.conf").stderr, "a new one would repeat its rows")
+	other := s.run(0, "run job.conf --json --fresh")
 	assert.False(t, s.summary(other).Resumed)
 	assert.Contains(t, other.stderr, "another run of this job file is unfinished")
 

@@ -110,11 +110,12 @@ func TestBadJobFileNamesPlaceAndFixBeforeAnythingIsWritten(t *testing.T) {
 	}
 }
 
-func TestUnknownOptionIsAWarning(t *testing.T) {
+func TestUnknownOptionIsAnErrorUnlessAllowed(t *testing.T) {
 	s := newCopy(t)
 	s.edit("job.retry.times", "job.retry.tims")
+	assert.Contains(t, s.run(2, "run job.conf").stderr, "--allow-unknown-options")
 	assert.Regexp(t, `warning: .*job\.conf:5:.*job\.retry\.tims(?s:.*)job\.retry\.times`,
-		s.run(0, "run job.conf").stderr)
+		s.run(0, "run job.conf --allow-unknown-options").stderr)
 }
 
 func TestBadRowFailsAtOnceAndNamesItsPlace(t *testing.T) {

@@ -141,11 +141,12 @@ func TestCheckSaysWhichJobsOfAFolderRun(t *testing.T) {
 	s.write("jobs/good.conf", strings.Replace(copyJob, "checkpoint.interval", "checkpoint.intreval", 1))
 	s.write("jobs/more/cdc.conf", "source { MySQL-CDC {} }\nsink { Doris {} }")
 	s.write("jobs/notes.txt", "not a job")
-	out := s.run(2, "check jobs").stdout
+	assert.Contains(t, s.run(2, "check jobs").stdout, "0 of 2 jobs can run here.")
+	out := s.run(2, "check jobs --allow-unknown-options").stdout
 	assert.Regexp(t, `jobs/good.conf: runs\n    warning: .*checkpoint.intreval`, out)
 	assert.Regexp(t, `(?s)jobs/more/cdc.conf: does not run\n    .*MySQL-CDC.*Doris`, out)
 	assert.Contains(t, out, "1 of 2 jobs can run here.")
-	assert.Contains(t, s.run(0, "check job.conf jobs/good.conf").stdout, "2 of 2 jobs")
+	assert.Contains(t, s.run(0, "check job.conf jobs/good.conf --allow-unknown-options").stdout, "2 of 2 jobs")
 }
 
 func TestSummaryCountsDeadLetters(t *testing.T) {

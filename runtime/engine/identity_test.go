@@ -82,7 +82,7 @@ func TestNewRunWarnsOfAnUnfinishedOneOfTheSameFile(t *testing.T) {
 
 func TestAForgottenIDDoesNotStartAnUnfinishedJobOver(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.crashAt("commit", 2, withID("monday"))
+		w.crashAt("commit", 1, withID("monday"))
 		err := w.newProcess().tryStart(job{})
 		assert.ErrorIs(t, err, engine.ErrMismatch)
 		assert.ErrorContains(t, err, "the run monday of this job is unfinished")

@@ -74,6 +74,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	exit, ours := errors.AsType[*exitError](err)
 	if !ours {
+		// Cobra lays its message out, and it quotes nothing but the command line.
+		err = printable.Verbatim(err.Error(), err)
 		exit = &exitError{exitUsage, withAdvice(err, "see '"+command.CommandPath()+" --help'")}
 	}
 	if exit.err != nil {

@@ -205,6 +205,7 @@ func TestSettingKeysTwiceMergesTheirObjects(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
+	f.Add(`t = ["{"a":{"b": "${c}"}}"], password = a,b=${d}e, sink { A {} }, sink = ${?sink} ${?e}`)
 	for _, c := range append(wellFormed, malformed...) {
 		f.Add(c.text + blocks)
 	}
