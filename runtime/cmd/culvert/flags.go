@@ -44,7 +44,7 @@ func declareVariables(command *cobra.Command, into *[]string) {
 }
 
 func declareAllowUnknown(command *cobra.Command, into *bool) {
-	command.Flags().BoolVar(into, "allow-unknown-options", false, "warn of a job's unknown options, and do not refuse it")
+	command.Flags().BoolVar(into, "allow-unknown-options", false, "only warn of a job's unknown options")
 }
 
 func declareLogLevel(command *cobra.Command, into *slog.Level) {

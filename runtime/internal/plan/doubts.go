@@ -78,7 +78,8 @@ func (s setting) takesPlaceholder(block *option.Value, name string) bool {
 	case s.value.IsScalar():
 		return slices.Contains(jobfile.Placeholders, name)
 	default:
-		return slices.Contains(listPlaceholders, name) && len(s.value.Items) == 1 && s.value.Items[0].Text == "${"+name+"}"
+		return slices.Contains(listPlaceholders, name) &&
+			len(s.value.Items) == 1 && s.value.Items[0].Text == "${"+name+"}"
 	}
 }
 
@@ -104,8 +105,8 @@ func (d doubts) checkErasedPaths(v *vertex) {
 		if _, rest, isURL := strings.Cut(path, "://"); isURL {
 			path = strings.TrimPrefix(rest, "/")
 		}
-		if name != "" && s.info != nil && s.info.Path && (strings.HasSuffix(path, "/") || strings.Contains(path, "//")) {
-			v.options.Errorf(s.name, "${%s} is empty, so the sink would erase another directory than the job names", name).
+		if name != "" && s.info != nil && s.info.Path && strings.Contains(path+"/", "//") {
+			v.options.Errorf(s.name, "${%s} is empty, so the sink would erase another directory than is meant", name).
 				WithFix("give it a value")
 		}
 	}

@@ -68,7 +68,7 @@ func (v *vertex) isPartitionedBy(target int, key []int) bool {
 // rewrittenSince reports whether a transform between feeder and v gives a column other values under its name.
 func (v *vertex) rewrittenSince(feeder *vertex, table int, column string) bool {
 	return slices.ContainsFunc(v.inputs, func(input *vertex) bool {
-		return input != feeder &&
-			(slices.Contains(input.transform.Steps[table].Rewritten, column) || input.rewrittenSince(feeder, table, column))
+		return input != feeder && (slices.Contains(input.transform.Steps[table].Rewritten, column) ||
+			input.rewrittenSince(feeder, table, column))
 	})
 }

@@ -87,7 +87,9 @@ func (s setting) blocks() []*option.Value {
 }
 
 func (s setting) isOneOfItsChoices() bool {
-	return slices.ContainsFunc(s.info.Choices, func(choice string) bool { return strings.EqualFold(choice, s.value.Text) })
+	return slices.ContainsFunc(s.info.Choices, func(choice string) bool {
+		return strings.EqualFold(choice, s.value.Text)
+	})
 }
 
 // checkOptions records unsupported options in set, and returns the unknown ones.
@@ -126,7 +128,7 @@ func misplaced(file *jobfile.File, offers []offer) (unknown []*option.Error) {
 		})
 		switch mistake := s.value.Position.Errorf("%s stands outside any section", s.name); {
 		case plugin >= 0 && s.value.Kind == option.KindObject:
-			unknown = append(unknown, mistake.WithFix("is the brace of a source, transform or sink section closed early?"))
+			unknown = append(unknown, mistake.WithFix("is the brace of its section closed too early?"))
 		case s.info != nil && s.info.Role != option.RoleIgnored && strings.Contains(s.name, "."):
 			unknown = append(unknown, mistake.WithFix("does it belong in env?"))
 		}

@@ -85,7 +85,7 @@ func checkShards(env Env, vertices []*vertex) {
 		case !partitionedByKey.Get(v.options) && v.shardsMayReorderAKey():
 			v.options.Errorf("", "with env.shards, an older row of a key could reach this %s sink after a newer one",
 				v.block.Plugin).
-				WithFix("remove env.shards or, if all rows of a key come from one split, set partitioned_by_key = true here")
+				WithFix("remove env.shards or, if each key is in one split only, set partitioned_by_key = true here")
 		}
 	}
 }
