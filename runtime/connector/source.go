@@ -106,7 +106,7 @@ type Chunk struct {
 // Progress is the new standing of one split.
 type Progress struct {
 	Split string
-	// Position and Size replace those of the split.
+	// Position and Size replace those of the split. A finished split needs them only under a [Snapshot].
 	Position []byte
 	Size     int64
 	Finished bool

@@ -187,7 +187,7 @@ func (a *attempt) addSource(planned *plan.Source) {
 		body := source.New(scope, source.Config{
 			Plan: planned, Env: a.owner.job.plan.Env, Attempt: a.sourceAttempt(a.from, planned),
 			Saved: a.from.checkpoint.Sources[planned.Key], Profile: a.from.profiles[planned.Key],
-			Surroundings: a.surroundings(), Pace: a.coordinator.Pace,
+			Instant: a.from.snapshots.of(planned), Surroundings: a.surroundings(), Pace: a.coordinator.Pace,
 			Meters: a.gauges.meters[planned.Key], Share: a.gauges.shares[planned.Key],
 			Path: a.path(a.from.journal.Epoch), Observer: a.owner.observer, Log: a.log,
 		})

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/culvert/culvert/runtime/connector"
@@ -29,10 +30,15 @@ func (r *Run) newDeadLetters(pipeline int) *deadLetters {
 	}
 }
 
-// restore counts the dead letters that the run has up to a checkpoint.
-func (d *deadLetters) restore(from checkpoint.Checkpoint) error {
+// restore counts the dead letters that the run has up to a checkpoint, without those of tables that start over.
+func (d *deadLetters) restore(ctx context.Context, journal *checkpoint.Journal, from checkpoint.Checkpoint) error {
 	if d == nil {
 		return nil
+	}
+	if tables := from.Retracting[deadletter.Key]; len(tables) > 0 {
+		if err := journal.Permit(func() error { return d.folder.Withdraw(ctx, tables) }); err != nil {
+			return fmt.Errorf("dead_letter.path: %w", err)
+		}
 	}
 	if err := d.folder.Recount(); err != nil {
 		return fmt.Errorf("dead_letter.path: %w", err)

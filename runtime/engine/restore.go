@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -16,22 +17,62 @@ type restoration struct {
 	journal    *checkpoint.Journal
 	checkpoint checkpoint.Checkpoint
 	profiles   map[string]checkpoint.Profile
+	snapshots  *snapshots
 }
 
-// restore takes a new epoch, and fits the latest checkpoint to the tables that the job has now.
-func (p *pipeline) restore(ctx context.Context, rejoin bool) (restoration, error) {
+// beginning is what a restore gets from its stint.
+type beginning struct {
+	rejoin    bool
+	permit    func(commit func() error) error
+	snapshots *snapshots
+}
+
+// restore finds where an attempt starts from, and starts over the tables that have changed since they were read.
+func (p *pipeline) restore(ctx context.Context, start beginning) (restoration, error) {
+	from, err := p.claim(ctx, start)
+	if err != nil || p.isComplete(from) {
+		return from, err
+	}
+	if err := p.openSnapshots(ctx, from); err != nil {
+		return restoration{}, err
+	}
+	start.rejoin = false
+	for {
+		found, err := p.compare(ctx, from)
+		if err == nil && len(found.unreadable) > 0 {
+			from.checkpoint.Isolated = slices.Concat(from.checkpoint.Isolated, found.unreadable)
+			err = from.journal.Store(ctx, from.checkpoint)
+		}
+		if err != nil || len(found.changed) == 0 {
+			return from, err
+		}
+		// A pending commit that fails for one table amends the checkpoint, which then has to be compared again.
+		failure := p.startOver(ctx, from, found.changed)
+		if failure != nil && !errors.Is(failure, checkpoint.ErrRestart) {
+			return restoration{}, failure
+		}
+		// The sinks were taken over under this epoch, so the attempt needs another.
+		if from, err = p.claim(ctx, start); err != nil || failure == nil {
+			return from, err
+		}
+	}
+}
+
+// claim takes a new epoch, and fits the latest checkpoint to the tables that the job has now.
+func (p *pipeline) claim(ctx context.Context, start beginning) (restoration, error) {
 	storage := p.owner.storage(p.plan.ID)
 	storage.Timings = &p.gauges.timings
 	journal, saved, err := checkpoint.Claim(ctx, storage)
 	if err != nil {
 		return restoration{}, err
 	}
+	journal.Permit = start.permit
 	// The summary gives the run's totals even if the job is refused below. A restore that was given up must not
 	// replace those of a later attempt.
 	if p.gauges.journal.CompareAndSwap(nil, journal) {
 		p.gauges.settle(saved)
 	}
-	if err := p.deadLetters.restore(saved); err != nil {
+	if err := p.deadLetters.restore(ctx, journal, saved); err != nil {
 		return restoration{}, err
 	}
 	if p.deadLetters == nil && len(saved.Sinks[deadletter.Key].Prepared) > 0 {
@@ -48,11 +89,11 @@ func (p *pipeline) restore(ctx context.Context, rejoin bool) (restoration, error
 	}
 	// The store follows what is stored: a table that has left the job may be back before the next checkpoint.
 	first, stored := p.plan.Sources[0], saved.Keyed
-	saved = saved.Retain(
+	saved = saved.Concluded().Retain(
 		func(source, table string) bool { return tables[source][table] },
 		func(table string) bool { return tables[first.Key][table] })
 
-	if isolated := p.isolations(saved, rejoin); !slices.Equal(isolated, saved.Isolated) {
+	if isolated := p.isolations(saved, start.rejoin); !slices.Equal(isolated, saved.Isolated) {
 		// Whoever reads the checkpoint next must know which of its commits this attempt leaves out.
 		if saved.Isolated = isolated; saved.ID > 0 {
 			if err := journal.Store(ctx, saved); err != nil {
@@ -60,7 +101,7 @@ func (p *pipeline) restore(ctx context.Context, rejoin bool) (restoration, error
 			}
 		}
 	}
-	from := restoration{journal, saved, profiles}
+	from := restoration{journal, saved, profiles, start.snapshots}
 	if !p.isComplete(from) {
 		if err := p.state.restore(ctx, stored); err != nil {
 			return restoration{}, err
@@ -97,6 +138,7 @@ func (p *pipeline) takeUpIsolated(ctx context.Context) error {
 	if err != nil || len(saved.Isolated) == 0 {
 		return err
 	}
+	saved = saved.Concluded()
 	// One that has left the job stays listed, so that a restore drops what is held for it.
 	saved.Isolated = slices.DeleteFunc(slices.Clone(saved.Isolated), func(i checkpoint.Isolation) bool {
 		return slices.Contains(p.tables.Names, i.Table)

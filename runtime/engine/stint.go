@@ -28,11 +28,15 @@ type stint struct {
 	rejoin    bool
 	backoff   time.Duration
 	restoring sync.WaitGroup
+	// snapshots are those of the latest restore.
+	snapshots *snapshots
 }
 
 func newStint(p *pipeline, began time.Time) *stint {
 	r := p.owner
-	s := &stint{pipeline: p, began: began, rejoin: r.options.Rejoin && p.latest.Load() == nil}
+	s := &stint{
+		pipeline: p, began: began, rejoin: r.options.Rejoin && p.latest.Load() == nil, snapshots: new(snapshots),
+	}
 	s.machine = lifecycle.New[restoration](s, lifecycle.Config{
 		Name: p.name(), Observer: r.observer, Restarts: r.job.plan.Env.RetryTimes,
 	})
@@ -52,6 +56,7 @@ func (s *stint) Run(ctx context.Context, handle managed.RunningActive) manager.E
 	stop()
 	// A restore that was cut short may still be tidying the job's directory, which is about to be given up.
 	waitAtMost(&s.restoring, s.owner.options.CloseGrace)
+	s.snapshots.release()
 
 	switch end {
 	case lifecycle.StateFinished:
@@ -78,23 +83,28 @@ func waitAtMost(group *sync.WaitGroup, limit time.Duration) {
 }
 
 func (s *stint) Restore() func(context.Context) (restoration, error) {
-	rejoin := s.rejoin
+	s.snapshots = new(snapshots)
+	start := beginning{rejoin: s.rejoin, permit: s.handle.Commit, snapshots: s.snapshots}
 	s.restoring.Add(1)
 	return func(ctx context.Context) (restoration, error) {
 		defer s.restoring.Done()
-		return s.restore(ctx, rejoin)
+		from, err := s.restore(ctx, start)
+		if err != nil {
+			start.snapshots.release()
+		}
+		return from, err
 	}
 }
 
 func (s *stint) Attempt(from restoration) func(context.Context) (lifecycle.AttemptOutcome, error) {
 	s.rejoin = false
-	from.journal.Permit = s.handle.Commit
 	s.tables.Restore(from.checkpoint.Isolated)
 	s.gauges.journal.Store(from.journal)
 	s.gauges.settle(from.checkpoint)
 	a := s.newAttempt(from)
 	s.latest.Store(a)
 	return func(ctx context.Context) (lifecycle.AttemptOutcome, error) {
+		defer from.snapshots.release()
 		if s.isComplete(from) {
 			return lifecycle.AttemptFinished, s.audit(ctx, from)
 		}

@@ -45,6 +45,8 @@ type Checkpoint struct {
 	State
 	// Isolated lists the tables that take no part: their splits rest, and what was prepared for them is not committed.
 	Isolated []Isolation `json:"isolated,omitempty"`
+	// Retracting lists, for each sink, the tables that start over and whose rows it may still hold.
+	Retracting map[string][]string `json:"retracting,omitempty"`
 }
 
 // SourceState is the state of one source.
@@ -55,6 +57,8 @@ type SourceState struct {
 	Splits []Split `json:"splits,omitempty"`
 	// Finished holds the splits that ended since the checkpoint before.
 	Finished []Split `json:"finished,omitempty"`
+	// Copied holds every finished split of a source that reads a snapshot, for the next snapshot to be compared with.
+	Copied []Split `json:"copied,omitempty"`
 	// Undo holds the splits that readers have touched since the checkpoint before, as they stood then.
 	Undo []Split `json:"undo,omitempty"`
 	// Done is the size of the input that lies behind, for the share done.
@@ -174,7 +178,9 @@ func (c Checkpoint) Rewind(tables map[string]bool) Checkpoint {
 		for _, split := range undo {
 			undone[split.ID] = true
 		}
-		source.Splits = append(undo, without(source.Splits, func(split Split) bool { return undone[split.ID] })...)
+		isUndone := func(split Split) bool { return undone[split.ID] }
+		source.Splits = append(undo, without(source.Splits, isUndone)...)
+		source.Copied = without(source.Copied, isUndone)
 		source.Finished = without(source.Finished, rewound)
 		source.Undo = without(source.Undo, rewound)
 		return source
@@ -227,10 +233,12 @@ func (c Checkpoint) Retain(inSource func(source, table string) bool, inPipeline 
 	isolated := c.IsolatedTables()
 	c.Isolated = without(c.Isolated, func(isolation Isolation) bool { return removed(isolation.Table) })
 	c.Keyed = c.Keyed.drop(removed)
+	c.Retracting = mapValues(c.Retracting, func(_ string, tables []string) []string { return without(tables, removed) })
 	c.Sources = mapValues(c.Sources, func(key string, source SourceState) SourceState {
 		gone := func(split Split) bool { return !inSource(key, split.Table) }
 		source.Splits, source.Finished, source.Undo =
 			without(source.Splits, gone), without(source.Finished, gone), without(source.Undo, gone)
+		source.Copied = without(source.Copied, gone)
 		return source
 	})
 	c.Sinks = mapValues(c.Sinks, func(_ string, sink SinkState) SinkState {

@@ -45,8 +45,11 @@ func (s *source) NewReader(ctx context.Context, attempt connector.Attempt, index
 	return s.Connector.NewReader(ctx, attempt, s.Index*s.Parallelism+index)
 }
 
-func (s *source) NewEnumerator(_ context.Context, attempt connector.Attempt, state []byte,
+func (s *source) NewEnumerator(ctx context.Context, attempt connector.Attempt, state []byte,
 ) (connector.Enumerator, error) {
+	if undivided, err := s.undividedEnumerator(ctx, attempt, state); undivided != nil || err != nil {
+		return undivided, err
+	}
 	at, err := decodePlace(state)
 	if err != nil {
 		return nil, err

@@ -68,6 +68,9 @@ func (c *Committer) Open(ctx context.Context) error {
 		return err
 	}
 	for _, sink := range c.Sinks {
+		if err := c.retract(ctx, sink); err != nil {
+			return fmt.Errorf("%s: %w", sink.Name, err)
+		}
 		if err := c.setUp(ctx, sink); err != nil {
 			return fmt.Errorf("%s: %w", sink.Name, err)
 		}

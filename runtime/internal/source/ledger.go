@@ -22,12 +22,15 @@ type ledger struct {
 	isolated    func(table string) bool
 	multiplexed bool
 	share       *Share
+	// keepsCopied is set if finished splits go on into copied.
+	keepsCopied bool
 
 	mu         sync.Mutex
 	enumerator []byte
 	undivided  int64
 	pending    []checkpoint.Split
 	parked     []checkpoint.Split
+	copied     []checkpoint.Split
 	readers    []account
 	// known holds the id of every split above, with its entry once it was handed out.
 	known map[string]*entry
@@ -72,6 +75,11 @@ func newLedger(saved checkpoint.SourceState, readers int, multiplexed bool, isol
 	share.Done.Store(saved.Done)
 	share.Left.Store(left)
 	return l
+}
+
+// keepCopied has every checkpoint hold the finished splits, beginning with those of an earlier one.
+func (l *ledger) keepCopied(saved []checkpoint.Split) {
+	l.keepsCopied, l.copied = true, slices.Clone(saved)
 }
 
 // add records a discovery. Its splits and its state go into checkpoints together or not at all.
@@ -229,6 +237,9 @@ func (l *ledger) snapshot() checkpoint.SourceState {
 		}
 	}
 	state.Splits = slices.Concat(state.Splits, l.pending, l.parked)
+	if l.keepsCopied {
+		state.Copied = slices.Concat(l.copied, state.Finished)
+	}
 	return state
 }
 
@@ -245,6 +256,9 @@ func (l *ledger) settle(leftBehind map[string]bool) {
 			e.base = e.cut.split
 			if e.cut.finished {
 				delete(l.known, e.base.ID)
+				if l.keepsCopied {
+					l.copied = append(l.copied, e.base)
+				}
 			}
 			return e.cut.finished
 		})

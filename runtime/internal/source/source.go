@@ -24,6 +24,8 @@ type Config struct {
 	Attempt connector.Attempt
 	Saved   checkpoint.SourceState
 	Profile checkpoint.Profile
+	// Instant, if set, is read in place of the plan's connector.
+	Instant connector.Snapshot
 	flow.Surroundings
 	Pace *checkpoint.Pace
 	// Meters has an entry for each table.
@@ -58,6 +60,9 @@ func New(scope *task.Scope, config Config) *Source {
 	}
 	s.ledger = newLedger(config.Saved, config.Plan.Parallelism, info.Multiplexed,
 		config.Tables.IsIsolated, config.Share)
+	if config.Instant != nil {
+		s.ledger.keepCopied(config.Saved.Copied)
+	}
 	s.coordinator = newCoordinator(s)
 	for i := range config.Plan.Parallelism {
 		s.readers = append(s.readers, newReader(s, i))
@@ -67,7 +72,11 @@ func New(scope *task.Scope, config Config) *Source {
 
 // Open makes the enumerator and the readers.
 func (s *Source) Open(ctx context.Context) error {
-	source := lane.Legacy(s.Plan.Connector, connector.Sides{
+	source := s.Plan.Connector
+	if s.Instant != nil {
+		source = s.Instant
+	}
+	source = lane.Legacy(source, connector.Sides{
 		Reader: s.Profile.Reader == checkpoint.Legacy, Enumerator: s.Profile.Coordinator == checkpoint.Legacy,
 	})
 	enumerator, err := source.NewEnumerator(ctx, s.Attempt, s.Saved.Enumerator)
@@ -91,6 +100,16 @@ func (s *Source) Open(ctx context.Context) error {
 // Begin starts the event loops.
 func (s *Source) Begin(exhausted func()) {
 	s.coordinator.exhausted = exhausted
+	if s.Instant != nil {
+		// The last commit may need locks that the snapshot holds, so that goes first.
+		s.coordinator.exhausted = func() {
+			s.scope.Go(func(context.Context) error {
+				s.Instant.Release()
+				exhausted()
+				return nil
+			})
+		}
+	}
 	s.scope.Go(func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, func() { s.coordinator.machine.PostStop() })()
 		s.coordinator.machine.Run(ctx)
