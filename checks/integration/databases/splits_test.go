@@ -155,7 +155,7 @@ func TestPartitionsAndInheritedRowsAreCopiedOnce(t *testing.T) {
 	mustRun(t, parallelEnv+origin.everyTable()+target.sink(""))
 	assert.Equal(t, []string{"child", "culvert_commits_v1", "parent", "whole"},
 		target.rows("SELECT tablename FROM pg_tables WHERE schemaname = 'public'"))
-	for _, query := range []string{"SELECT * FROM whole", "SELECT * FROM parent"} {
+	for _, query := range []string{"SELECT * FROM whole", "SELECT * FROM ONLY parent", "SELECT * FROM child"} {
 		assert.Equal(t, origin.rows(query), target.rows(query))
 	}
 }

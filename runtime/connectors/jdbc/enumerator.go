@@ -16,34 +16,59 @@ const tablesPerDiscovery = 32
 type enumeratorState struct {
 	// Divided lists the tables whose splits were handed over.
 	Divided []string `json:"divided"`
+	// Tallied is set if the run has read every row in a snapshot, so that its positions account for them all.
+	Tallied bool `json:"tallied,omitempty"`
+}
+
+func decodeState(state []byte) (saved enumeratorState, err error) {
+	if state != nil {
+		if err := json.Unmarshal(state, &saved); err != nil {
+			return saved, connector.Permanent(fmt.Errorf("read the saved list of tables: %w", err))
+		}
+	}
+	return saved, nil
+}
+
+func (s enumeratorState) dividedSet() map[string]bool {
+	divided := make(map[string]bool, len(s.Divided))
+	for _, id := range s.Divided {
+		divided[id] = true
+	}
+	return divided
 }
 
 type enumerator struct {
-	source  *source
-	link    link
-	state   enumeratorState
-	waiting []*selection
+	source *source
+	access access
+	// snapshot is nil without one.
+	snapshot *snapshot
+	state    enumeratorState
+	waiting  []*selection
 }
 
 func (s *source) NewEnumerator(_ context.Context, _ connector.Attempt, state []byte) (connector.Enumerator, error) {
-	var saved enumeratorState
-	if state != nil {
-		if err := json.Unmarshal(state, &saved); err != nil {
-			return nil, connector.Permanent(fmt.Errorf("read the saved list of tables: %w", err))
-		}
+	return s.newEnumerator(nil, &ownLink{parking: &s.parking}, state)
+}
+
+func (s *source) newEnumerator(snapshot *snapshot, access access, state []byte) (connector.Enumerator, error) {
+	saved, err := decodeState(state)
+	if err != nil {
+		return nil, err
 	}
-	e := &enumerator{source: s}
-	divided := map[string]bool{}
+	e := &enumerator{source: s, snapshot: snapshot, access: access}
+	e.state.Tallied = snapshot != nil && snapshot.saved.Tallied
+	divided := saved.dividedSet()
 	for _, id := range saved.Divided {
 		// A table that left the job is forgotten, so that it is copied in full if it returns. One that cannot be
 		// described just now has not left.
 		failed := slices.ContainsFunc(s.info.Failed, func(f connector.FailedTable) bool { return f.ID.String() == id })
-		if divided[id] = true; failed || s.selections[id] != nil {
+		if failed || s.selections[id] != nil {
 			e.state.Divided = append(e.state.Divided, id)
 		}
 	}
 	for _, table := range s.info.Tables {
-		if id := table.ID.String(); !divided[id] {
+		// A table that takes no part in a snapshot cannot be divided in it.
+		if id := table.ID.String(); !divided[id] && (snapshot == nil || !snapshot.attempt.Isolated[id]) {
 			e.waiting = append(e.waiting, s.selections[id])
 		}
 	}
@@ -54,11 +79,11 @@ func (e *enumerator) Discover(ctx context.Context) (found connector.Discovery, e
 	for tables := 0; len(e.waiting) > 0 && tables < tablesPerDiscovery; tables++ {
 		table := e.waiting[0]
 		// A table that takes queries to divide can be slow or fail, so what was found before it is handed over first.
-		asks := e.source.splitCount(table) > 1
-		if asks && tables > 0 {
+		count := e.source.splitCount(table, e.snapshot != nil)
+		if count > 1 && tables > 0 {
 			break
 		}
-		splits, err := e.split(ctx, table, asks)
+		splits, err := e.split(ctx, table, count)
 		if err != nil {
 			err = tableFailure(table, err)
 			if concernsOneTable(table.database.dialect, err) {
@@ -73,21 +98,24 @@ func (e *enumerator) Discover(ctx context.Context) (found connector.Discovery, e
 	for _, table := range e.waiting {
 		found.Undivided += max(table.rows, 1)
 	}
-	if found.Done = len(e.waiting) == 0; found.Done {
-		e.source.parking.park(&e.link)
+	found.Done = len(e.waiting) == 0
+	if own, ok := e.access.(*ownLink); ok && found.Done {
+		e.source.parking.park(&own.link)
 	}
 	found.State, err = json.Marshal(e.state)
 	return found, err
 }
 
-func (e *enumerator) split(ctx context.Context, table *selection, asks bool) ([]connector.Split, error) {
+func (e *enumerator) split(ctx context.Context, table *selection, count int64) ([]connector.Split, error) {
 	positions := []position{table.everything()}
-	if asks {
-		e.source.parking.collect(ctx, &e.link)
-		err := e.link.do(ctx, table.database, 1, func(conn dialect.Conn) (err error) {
-			positions, err = e.source.divide(ctx, conn, table)
+	if count > 1 {
+		err := e.access.open(ctx, table, func(conn dialect.Conn) (err error) {
+			positions, err = e.source.divide(ctx, conn, table, count)
 			return err
 		})
+		if err == nil {
+			err = e.access.done(ctx, nil)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -106,7 +134,7 @@ func (e *enumerator) split(ctx context.Context, table *selection, asks bool) ([]
 }
 
 func (e *enumerator) Close() error {
-	e.link.close()
+	e.access.close()
 	return nil
 }
 

@@ -72,7 +72,7 @@ func (l *link) do(ctx context.Context, to database, attempts int, work func(dial
 	for attempt := 1; ; attempt++ {
 		conn, err := l.open(ctx, to)
 		if err == nil {
-			err = work(conn)
+			err = dialect.Explain(conn, work(conn))
 		}
 		if err == nil {
 			return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -18,15 +19,61 @@ import (
 type planner struct {
 	*source
 	link          link
-	output, where string
+	output        string
+	log           *slog.Logger
 	defaultSchema string
-	seen          map[string]bool
+
+	choices []choice
+	seen    map[string]bool
+	// families has an entry for each database, by its name.
+	families map[string]*family
+	places   map[string]bool
 }
 
-// add returns only an error that concerns every table.
+// choice is a table that the source is to read.
+type choice struct {
+	entry
+	id row.TableID
+}
+
+// plan returns only an error that concerns every table, as do the methods that it calls.
+func (p *planner) plan(ctx context.Context, entries []entry) error {
+	// A table that is named has its own settings, even if a pattern matches it too.
+	for _, patterns := range []bool{false, true} {
+		for _, e := range entries {
+			if e.regex != patterns {
+				continue
+			}
+			if err := p.add(ctx, e); err != nil {
+				return err
+			}
+		}
+	}
+	if len(p.info.Failed) == 0 {
+		checkExclusions(entries)
+	}
+	p.choices = slices.DeleteFunc(p.choices, func(c choice) bool {
+		f := p.families[p.databaseOf(c).Database]
+		if !c.regex || !f.spokenFor(nameOf(c.id)) {
+			return false
+		}
+		delete(f.chosen, nameOf(c.id))
+		return true
+	})
+	for _, c := range p.choices {
+		if err := p.addTable(ctx, c); err != nil {
+			if err := p.fail(c.id, err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func (p *planner) add(ctx context.Context, e entry) error {
 	if e.path == "" {
-		return p.addTable(ctx, e, schema.DefaultTableID(p.output))
+		p.choose(e, schema.DefaultTableID(p.output))
+		return nil
 	}
 	most := 1
 	if p.database.dialect.Schemas {
@@ -41,24 +88,36 @@ func (p *planner) add(ctx context.Context, e entry) error {
 		tablePath.Errorf(e.options, "%q is not a table's path; put a name that holds a dot in quotes", e.path)
 		return nil
 	}
-	id, err := p.resolve(ctx, names, table)
+	id, err := p.resolve(ctx, names, table, e.regex)
 	switch {
 	case err != nil:
 		return err
 	case id.Database == "":
 		tablePath.Errorf(e.options, "%q needs a database, since url names none", e.path)
 	case e.regex:
-		return p.addMatches(ctx, e, id)
+		return p.chooseMatches(ctx, e, id)
 	case p.seen[id.String()]:
 		tablePath.Errorf(e.options, "%s is listed twice", id)
+	case e.query != "":
+		p.choose(e, id)
 	default:
-		return p.addTable(ctx, e, id)
+		f, err := p.family(ctx, p.database.named(id.Database))
+		if err != nil {
+			p.seen[id.String()] = true
+			return p.fail(id, err)
+		}
+		f.chosen[nameOf(id)] = true
+		p.choose(e, id)
 	}
 	return nil
 }
 
-// resolve fills in the parts of a table's id that its path leaves out.
-func (p *planner) resolve(ctx context.Context, names []string, table string) (row.TableID, error) {
+func (p *planner) choose(e entry, id row.TableID) {
+	p.seen[id.String()], p.choices = true, append(p.choices, choice{e, id})
+}
+
+// resolve fills in the parts of a table's id that its path leaves out. A pattern that names no schema is left without.
+func (p *planner) resolve(ctx context.Context, names []string, table string, pattern bool) (row.TableID, error) {
 	id := row.TableID{Database: p.database.Database, Name: table}
 	schemas := p.database.dialect.Schemas
 	switch {
@@ -68,6 +127,7 @@ func (p *planner) resolve(ctx context.Context, names []string, table string) (ro
 		id.Database = names[0]
 	case len(names) == 1 && names[0] != id.Database:
 		id.Schema = names[0]
+	case pattern && (len(names) == 1 || p.database.Parameters["currentschema"] == ""):
 	case schemas:
 		// "sales.orders" in the database sales means its schema of that name, or if there is none its default schema.
 		err := p.link.do(ctx, p.database, 1, func(conn dialect.Conn) (err error) {
@@ -88,37 +148,6 @@ func (p *planner) resolve(ctx context.Context, names []string, table string) (ro
 	return id, nil
 }
 
-func (p *planner) addMatches(ctx context.Context, e entry, id row.TableID) error {
-	pattern, err := wholeMatch(id.Name)
-	if err != nil {
-		tablePath.Errorf(e.options, "%w", err)
-		return nil
-	}
-	var listed []dialect.Listed
-	err = p.link.do(ctx, p.database.named(id.Database), 1, func(conn dialect.Conn) (err error) {
-		listed, err = conn.List(ctx, nameOf(id).Schema)
-		return err
-	})
-	listed = slices.DeleteFunc(listed, func(l dialect.Listed) bool {
-		return !pattern.MatchString(l.Table) || l.Table == markerTable ||
-			l.PartitionOf != "" && pattern.MatchString(l.PartitionOf)
-	})
-	if err == nil && len(listed) == 0 {
-		err = refusef("no table of %s matches the pattern %q", nameOf(id).Schema, id.Name)
-	}
-	if err != nil {
-		return p.fail(id, err)
-	}
-	for _, l := range listed {
-		if id.Name = l.Table; !p.seen[id.String()] {
-			if err := p.addTable(ctx, e, id); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func nameOf(id row.TableID) dialect.Name {
 	return dialect.Name{Schema: cmp.Or(id.Schema, id.Database), Table: id.Name}
 }
@@ -131,41 +160,78 @@ func (p *planner) fail(id row.TableID, err error) error {
 	return nil
 }
 
-func (p *planner) addTable(ctx context.Context, e entry, id row.TableID) error {
-	p.seen[id.String()] = true
-	db := p.database
-	if e.query == "" {
-		db = db.named(id.Database)
+// databaseOf returns where a table is read. A query runs in the database of the URL.
+func (p *planner) databaseOf(c choice) database {
+	if c.query != "" {
+		return p.database
 	}
-	var relation *dialect.Relation
-	err := p.link.do(ctx, db, 1, func(conn dialect.Conn) (err error) {
-		relation, err = p.describe(ctx, conn, e, id)
+	return p.database.named(c.id.Database)
+}
+
+func (p *planner) addTable(ctx context.Context, c choice) error {
+	db := p.databaseOf(c)
+	f, err := p.family(ctx, db)
+	if err != nil {
+		return err
+	}
+	var s *selection
+	err = p.link.do(ctx, db, 1, func(conn dialect.Conn) (err error) {
+		if p.identity == "" {
+			if p.identity, err = conn.Identity(ctx); err != nil {
+				return err
+			}
+		}
+		var found description
+		if c.query == "" {
+			found, err = describeTable(ctx, conn, nameOf(c.id), f.portionOf(nameOf(c.id)))
+		} else {
+			found.Relation, err = p.describeQuery(ctx, conn, c)
+		}
+		if err == nil {
+			s, err = newSelection(db, c, found)
+		}
+		if err == nil {
+			s.footprint, err = conn.Survey(ctx, s.read(c.entry))
+		}
 		return err
 	})
-	var s *selection
-	if err == nil {
-		s, err = newSelection(db, id, relation, e, p.where)
-	}
 	if err != nil {
-		return p.fail(id, err)
+		return err
 	}
-	p.selections[id.String()] = s
+	p.spansDatabases = p.spansDatabases || db.Database != p.database.Database
+	p.selections[c.id.String()] = s
 	p.info.Tables = append(p.info.Tables, s.table)
+	p.noteReads(s, f)
 	return nil
 }
 
-func (p *planner) describe(ctx context.Context, conn dialect.Conn, e entry, id row.TableID) (*dialect.Relation, error) {
-	if e.query == "" {
-		return conn.Describe(ctx, nameOf(id))
+// description is what the server says of a table or a query.
+type description struct {
+	*dialect.Relation
+	collations dialect.Collations
+	heirs      portion
+}
+
+func describeTable(ctx context.Context, conn dialect.Conn, name dialect.Name, s portion) (found description, err error) {
+	found.heirs = s
+	if found.Relation, err = conn.Describe(ctx, name); err == nil && s.alone {
+		err = conn.(dialect.Genealogist).DescribeAlone(ctx, name, found.Relation)
 	}
-	result, err := conn.DescribeQuery(ctx, e.query)
+	if err == nil {
+		found.collations, err = conn.Vet(ctx, name, found.Relation)
+	}
+	return found, err
+}
+
+func (p *planner) describeQuery(ctx context.Context, conn dialect.Conn, c choice) (*dialect.Relation, error) {
+	result, err := conn.DescribeQuery(ctx, c.query)
 	if err != nil {
 		return nil, fmt.Errorf("query: %w", err)
 	}
-	if e.path == "" || p.database.dialect.Schemas && id.Database != p.database.Database {
+	if c.path == "" || p.database.dialect.Schemas && c.id.Database != p.database.Database {
 		return result, nil
 	}
-	table, err := conn.Describe(ctx, nameOf(id))
+	table, err := conn.Describe(ctx, nameOf(c.id))
 	if errors.Is(err, dialect.ErrNoTable) {
 		return result, nil // The path only names the result.
 	}
@@ -175,8 +241,8 @@ func (p *planner) describe(ctx context.Context, conn dialect.Conn, e entry, id r
 	return result, err
 }
 
-// inherit gives the result of a query the declarations and keys of the table that it reads, as far as it has the same
-// columns.
+// inherit gives the result of a query the declarations and plain indexes of the table that it is named after, as far as
+// it has the same columns. It gets no key and no NOT NULL, which a join, a union or an expression would break.
 func inherit(result, table *dialect.Relation) {
 	kept := map[string]bool{}
 	for i, column := range result.Columns {
@@ -189,19 +255,20 @@ func inherit(result, table *dialect.Relation) {
 			(column.Type.ID == row.TinyInt || column.Type.ID == row.Bytes)
 		if narrowed || table.Columns[j].Type.Equal(column.Type) {
 			result.Columns[i], kept[column.Name] = table.Columns[j], true
-			result.Columns[i].BaseCode = column.BaseCode
+			result.Columns[i].BaseCode, result.Columns[i].NotNull = column.BaseCode, false
 		}
 	}
-	lacks := func(names []string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return !kept[name] })
-	}
 	result.Comment, result.Omitted, result.Rows = table.Comment, table.Omitted, table.Rows
-	if !lacks(table.PrimaryKey.Columns) {
-		result.PrimaryKey = table.PrimaryKey
-	} else {
-		result.Omitted = append(result.Omitted, "the primary key ("+strings.Join(table.PrimaryKey.Columns, ", ")+")")
+	if key := table.PrimaryKey.Columns; len(key) > 0 {
+		result.Omitted = append(result.Omitted, "the primary key ("+strings.Join(key, ", ")+")")
 	}
-	result.Constraints = slices.DeleteFunc(table.Constraints, func(constraint row.Constraint) bool {
-		return lacks(dialect.ColumnNames(constraint))
-	})
+	for _, constraint := range table.Constraints {
+		switch {
+		case slices.ContainsFunc(dialect.ColumnNames(constraint), func(name string) bool { return !kept[name] }):
+		case constraint.Type == row.UniqueKey:
+			result.Omitted = append(result.Omitted, "index "+constraint.Name)
+		default:
+			result.Constraints = append(result.Constraints, constraint)
+		}
+	}
 }

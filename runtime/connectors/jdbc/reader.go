@@ -12,7 +12,8 @@ import (
 	"github.com/culvert/culvert/runtime/row"
 )
 
-// A split is read in several queries, so that none holds a snapshot, and with it the server's clean-up, for long.
+// A split is read in several queries, so that readers can take turns at a connection and, without a snapshot, none
+// holds the server's clean-up back for long.
 const (
 	rowsPerQuery  = 100_000
 	pagesPerQuery = 256
@@ -20,8 +21,10 @@ const (
 
 type reader struct {
 	source *source
-	link   link
-	scans  []*scan
+	// snapshot is nil without one.
+	snapshot *snapshot
+	access   access
+	scans    []*scan
 }
 
 // scan is a split being read.
@@ -33,6 +36,7 @@ type scan struct {
 
 	// cursor is the running query, if any. rowsLeft is what its LIMIT still allows, or negative if it has none.
 	cursor   dialect.Cursor
+	conn     dialect.Conn
 	rowsLeft int
 	endPage  int64
 	// A query outlives the call that started it, so it has a context of its own.
@@ -41,7 +45,7 @@ type scan struct {
 }
 
 func (s *source) NewReader(context.Context, connector.Attempt, int) (connector.Reader, error) {
-	return &reader{source: s}, nil
+	return &reader{source: s, access: &ownLink{parking: &s.parking}}, nil
 }
 
 func (r *reader) Assign(_ context.Context, split connector.Split) error {
@@ -54,11 +58,17 @@ func (r *reader) Assign(_ context.Context, split connector.Split) error {
 	if err := json.Unmarshal(split.Position, &s.at); err != nil {
 		return r.fail(table, refusef("read the position of split %s: %w", split.ID, err))
 	}
-	if s.at.Method != table.method || !slices.Equal(s.at.Key, table.keyNames()) {
+	if !table.fits(s.at) {
 		if !s.at.isWholeTable() {
 			return r.fail(table, refusef("its key has changed since it was divided; start over with --fresh"))
 		}
 		s.at = table.everything()
+	}
+	switch {
+	case r.snapshot == nil:
+		s.at.Copied = nil
+	case s.at.Copied == nil:
+		s.at.Copied = &copied{After: s.at.After, Page: s.at.Page}
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	r.scans = append(r.scans, s)
@@ -98,7 +108,7 @@ func (r *reader) drop(unwanted func(*scan) bool) {
 		s.cancel()
 		if s.cursor != nil {
 			_ = s.cursor.Close() // It reports the cancellation.
-			r.link.close()
+			r.access.close()
 		}
 		return true
 	})
@@ -106,73 +116,74 @@ func (r *reader) drop(unwanted func(*scan) bool) {
 
 func (r *reader) Close() error {
 	r.drop(func(*scan) bool { return true })
-	r.link.close()
+	r.access.close()
 	return nil
 }
 
 func (r *reader) read(s *scan, chunk *connector.Chunk) error {
 	if s.cursor == nil {
-		r.source.parking.collect(s.ctx, &r.link)
-		err := r.link.do(s.ctx, s.table.database, 1, func(conn dialect.Conn) error { return r.start(s, conn) })
-		if err != nil {
+		if err := r.access.open(s.ctx, s.table, func(conn dialect.Conn) error { return r.start(s, conn) }); err != nil {
 			return err
 		}
 	}
-	exhausted, err := r.fill(s, chunk)
-	if err != nil {
+	resumable, finished, err := r.advance(s, chunk)
+	if s.cursor == nil {
+		err = r.access.done(s.ctx, err)
+	}
+	if err != nil || !resumable {
 		return err
-	}
-	s.size = max(s.size-int64(chunk.Batch.Len), 1)
-	finished := exhausted
-	switch {
-	case s.at.Method == byKey && !exhausted:
-		if err := s.passKey(); err != nil {
-			return err
-		}
-	case !exhausted:
-		return nil
-	case s.at.Method == byPage:
-		if finished, err = s.passPages(r.link.conn.(dialect.Pager)); err != nil {
-			return err
-		}
 	}
 	progress := connector.Progress{Split: s.id, Finished: finished}
 	if !finished {
 		progress.Size = s.size
+	}
+	if !finished || r.snapshot != nil {
 		progress.Position, err = json.Marshal(s.at)
 	}
 	chunk.Progress = []connector.Progress{progress}
 	return err
 }
 
+// advance fills a chunk, and moves the position past it if the split can be resumed there.
+func (r *reader) advance(s *scan, chunk *connector.Chunk) (resumable, finished bool, err error) {
+	cursor := s.cursor
+	exhausted, err := r.fill(s, chunk)
+	if err != nil {
+		return false, false, err
+	}
+	if s.size = max(s.size-int64(chunk.Batch.Len), 1); r.snapshot != nil {
+		s.at.Copied.Tally = s.at.Copied.Plus(cursor.TakeTally())
+	}
+	switch finished = exhausted; {
+	case s.at.Method == byKey && !exhausted:
+		err = s.passKey()
+	case !exhausted:
+		return false, false, nil
+	case s.at.Method == byPage:
+		finished, err = r.passPages(s)
+	}
+	if err == nil && finished && r.snapshot != nil {
+		err = r.snapshot.checkWatched(s.ctx, s.conn, s.table)
+	}
+	return true, finished, err
+}
+
 func (r *reader) start(s *scan, conn dialect.Conn) (err error) {
-	table, d := s.table, s.table.database.dialect
-	q := table.within(s.at.After, s.at.UpTo)
-	if s.at.Nulls {
-		q.whereKey("IS NULL")
-	}
-	if s.at.Method == byPage {
-		pager := conn.(dialect.Pager)
-		// While nothing of a table is read or given to another split, it may be rewritten, as by a repair.
-		if s.at.isWholeTable() {
-			if s.at.EndPage, s.at.Version, err = pager.Pages(s.ctx, table.name); err != nil {
-				return err
-			}
+	// While nothing of a table is read or given to another split, it may be rewritten, as by a repair.
+	if s.at.Method == byPage && s.at.isWholeTable() {
+		if s.at.EndPage, s.at.Version, err = conn.(dialect.Pager).Pages(s.ctx, s.table.name); err != nil {
+			return err
 		}
+	}
+	span := s.at
+	switch s.conn, s.rowsLeft = conn, -1; s.at.Method {
+	case byPage:
 		s.endPage = min(s.at.Page+max(pagesPerQuery*int64(r.source.chunkRows)/row.TargetRows, 1), s.at.EndPage)
-		q.where(d.Quote(table.address) + " >= " + q.bind(pager.PageStart(s.at.Page), ""))
-		if s.endPage < s.at.EndPage || !s.at.Last {
-			q.where(d.Quote(table.address) + " < " + q.bind(pager.PageStart(s.endPage), ""))
-		}
-	}
-	sql := table.verbatim
-	if s.rowsLeft = -1; s.at.Method == byKey {
+		span.EndPage, span.Last = s.endPage, s.at.Last && s.endPage == s.at.EndPage
+	case byKey:
 		s.rowsLeft = rowsPerQuery
-		sql = q.ordered(table.columns, rowsPerQuery)
-	} else if sql == "" {
-		sql = q.selectingColumns(table.columns)
 	}
-	s.cursor, err = conn.Select(s.ctx, sql, q.arguments, table.columns)
+	s.cursor, err = s.table.selectSpan(s.ctx, conn, span, s.rowsLeft)
 	return err
 }
 
@@ -198,7 +209,6 @@ func (r *reader) fill(s *scan, chunk *connector.Chunk) (exhausted bool, err erro
 			if errors.Is(err, io.EOF) {
 				return true, nil
 			}
-			r.link.close()
 			return false, err
 		}
 		size += rowSize
@@ -221,7 +231,8 @@ func (s *scan) passKey() error {
 	for i, column := range s.table.key {
 		s.at.After[i] = s.cursor.Value(column)
 	}
-	// An open query would lock an embedded database while the reader waits, perhaps for a commit to the same file.
+	// Without a snapshot, an open query would lock an embedded database while the reader waits, perhaps for a commit to
+	// the same file.
 	if s.rowsLeft > 0 && !s.table.database.dialect.Embedded {
 		return nil
 	}
@@ -230,14 +241,18 @@ func (s *scan) passKey() error {
 	return cursor.Close()
 }
 
-// passPages moves the position past the pages just read. It checks afterwards that their addresses still held.
-func (s *scan) passPages(pager dialect.Pager) (finished bool, err error) {
-	_, version, err := pager.Pages(s.ctx, s.table.name)
-	if err != nil {
-		return false, err
-	}
-	if version != s.at.Version {
-		return false, refusef("it has no key, and was rewritten or truncated while being read; start over with --fresh")
+// passPages moves the position past the pages just read. It checks afterwards that their addresses still held, unless
+// snapshots vouch for every row that was read.
+func (r *reader) passPages(s *scan) (finished bool, err error) {
+	if r.snapshot == nil || !r.snapshot.saved.Tallied {
+		_, version, err := s.conn.(dialect.Pager).Pages(s.ctx, s.table.name)
+		if err != nil {
+			return false, err
+		}
+		if version != s.at.Version {
+			return false, refusef("it has no key, and was rewritten or truncated while being read; " +
+				"start over with --fresh")
+		}
 	}
 	s.at.Page = s.endPage
 	return s.at.Page == s.at.EndPage, nil

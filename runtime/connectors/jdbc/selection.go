@@ -1,8 +1,10 @@
 package jdbc
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/dialect"
 	"github.com/culvert/culvert/runtime/row"
@@ -32,13 +34,16 @@ type selection struct {
 	table    *row.Table
 	pool     *row.Pool
 	// rows is an estimate, or 0.
-	rows int64
+	rows      int64
+	footprint dialect.Footprint
 
 	method method
 	// columns are the table's, and then its address if that serves as the key. key holds positions among them.
 	columns []dialect.Column
 	key     []int
 	address string
+	// collations, if set, are those under which the columns of the key are unique.
+	collations []string
 	// from is the SQL that follows FROM. verbatim, if set, is the user's query, to be run as it is.
 	from, verbatim string
 	// lower and upper limit the first column of the key, and partitions is the number of ranges that the job asks for.
@@ -46,7 +51,8 @@ type selection struct {
 	partitions   int
 }
 
-func newSelection(db database, id row.TableID, relation *dialect.Relation, e entry, where string) (*selection, error) {
+func newSelection(db database, c choice, found description) (*selection, error) {
+	id, e, relation := c.id, c.entry, found.Relation
 	table := &row.Table{
 		ID: id, Catalog: db.dialect.Catalog, PrimaryKey: relation.PrimaryKey, Constraints: relation.Constraints,
 		Comment: relation.Comment, Omitted: relation.Omitted,
@@ -65,18 +71,18 @@ func newSelection(db database, id row.TableID, relation *dialect.Relation, e ent
 		method: atOnce, columns: relation.Columns,
 	}
 	if e.query == "" {
-		s.chooseKey(relation)
+		s.chooseKey(relation, found.collations)
 	}
 	if e.partitioning.column != "" {
 		if err := s.partition(relation, e); err != nil {
 			return nil, err
 		}
 	}
-	s.chooseFrom(e.query, where)
+	s.chooseFrom(e, found.heirs)
 	return s, nil
 }
 
-func (s *selection) chooseKey(relation *dialect.Relation) {
+func (s *selection) chooseKey(relation *dialect.Relation, collations dialect.Collations) {
 	unfit := func(i int) bool { return i < 0 || !s.columns[i].NotNull || s.columns[i].Unordered }
 	for _, names := range relation.UniqueKeys() {
 		key := make([]int, len(names))
@@ -84,13 +90,15 @@ func (s *selection) chooseKey(relation *dialect.Relation) {
 			key[i] = relation.Index(name)
 		}
 		if !slices.ContainsFunc(key, unfit) {
-			s.method, s.key = byKey, key
+			if s.method, s.key = byKey, key; collations != nil {
+				s.collations = collations(names)
+			}
 			return
 		}
 	}
 	switch address := relation.Address; {
 	case address == nil:
-	case address.Type.ID.IsInteger():
+	case address.Type.ID != row.Null:
 		s.method, s.key, s.address = byKey, []int{len(s.columns)}, address.Name
 		s.columns = append(slices.Clone(s.columns), *address)
 	default:
@@ -110,7 +118,7 @@ func (s *selection) partition(relation *dialect.Relation, e entry) (err error) {
 	}
 	// A key that starts with the column divides the table as the job asks, and can be resumed too.
 	if s.method != byKey || s.key[0] != i {
-		s.method, s.key, s.columns, s.address = byPartition, []int{i}, relation.Columns, ""
+		s.method, s.key, s.columns, s.address, s.collations = byPartition, []int{i}, relation.Columns, "", nil
 	}
 	if e.query != "" {
 		s.partitions = e.partitioning.count
@@ -137,25 +145,43 @@ func bound(text string, column dialect.Column) ([]dialect.Value, error) {
 }
 
 // chooseFrom nests what the user wrote, which may end in a comment, or in clauses that no condition can follow.
-func (s *selection) chooseFrom(query, where string) {
-	d := s.database.dialect
-	if s.from = d.Table(s.name) + " AS tmp"; query != "" {
-		s.from = "(\n" + query + "\n) AS tmp"
+func (s *selection) chooseFrom(e entry, heirs portion) {
+	d, filters := s.database.dialect, e.filters
+	switch s.from = d.Table(s.name) + " AS tmp"; {
+	case e.query != "":
+		s.from = "(\n" + e.query + "\n) AS tmp"
+	case heirs.alone:
+		s.from = "ONLY " + s.from
+	case len(heirs.without) > 0:
+		filters = slices.Concat([]string{"WHERE tableoid NOT IN (" + strings.Join(heirs.without, ", ") + ")"}, filters)
 	}
-	if where == "" {
-		if s.method == atOnce {
-			s.verbatim = query
+	if len(filters) == 0 && s.method == atOnce {
+		s.verbatim = e.query
+	}
+	for _, filter := range filters {
+		list := d.QuoteAll(s.table.Names())
+		if s.address != "" {
+			list += ", " + d.Quote(s.address) + " AS " + addressAlias
+			if s.address = addressAlias; s.method == byKey {
+				s.columns[s.key[0]].Name = addressAlias
+			}
 		}
-		return
+		s.from = "(SELECT " + list + " FROM " + s.from + " " + filter + "\n) AS tmp"
 	}
-	list := d.QuoteAll(s.table.Names())
-	if s.address != "" {
-		list += ", " + d.Quote(s.address) + " AS " + addressAlias
-		if s.address = addressAlias; s.method == byKey {
-			s.columns[s.key[0]].Name = addressAlias
-		}
+}
+
+// read describes the selection to its dialect.
+func (s *selection) read(e entry) dialect.Read {
+	read := dialect.Read{SQL: cmp.Or(s.verbatim, (&statement{selection: s}).selectingColumns(s.columns))}
+	if e.query == "" {
+		read.Table, read.Plain = s.name, len(e.filters) == 0
 	}
-	s.from = "(SELECT " + list + " FROM " + s.from + " " + where + "\n) AS tmp"
+	return read
+}
+
+// fits reports whether a position was made for the way in which the table is read now.
+func (s *selection) fits(at position) bool {
+	return at.Method == s.method && slices.Equal(at.Key, s.keyNames())
 }
 
 func (s *selection) keyColumns() []dialect.Column { return dialect.Pick(s.columns, s.key) }

@@ -8,11 +8,15 @@ import (
 	"github.com/culvert/culvert/runtime/row"
 )
 
-const sourceStateVersion = 1
+// sourceStateVersion 2 has tallies in positions, and tables that start over in checkpoints.
+const sourceStateVersion = 2
 
 type source struct {
 	database database
-	info     connector.SourceInfo
+	// identity is that of the server. spansDatabases is set if a table lies outside the database of the URL.
+	identity       string
+	spansDatabases bool
+	info           connector.SourceInfo
 	// selections holds what is read for each of info.Tables, by the text of its id.
 	selections map[string]*selection
 
@@ -24,6 +28,7 @@ type source struct {
 func newSource(ctx context.Context, config connector.SourceConfig) (connector.Source, error) {
 	options := config.Options
 	db, _ := readDatabase(options)
+	db.AllRows = !rowSecurity.Get(options)
 	entries := readEntries(options)
 	s := &source{
 		database: db, selections: map[string]*selection{}, info: connector.SourceInfo{StateVersion: sourceStateVersion},
@@ -35,9 +40,11 @@ func newSource(ctx context.Context, config connector.SourceConfig) (connector.So
 			leastSpread: leastSpread.Get(options), greatestSpread: greatestSpread.Get(options),
 		},
 	}
-	where := trimStatement(whereCondition.Get(options))
-	p := planner{source: s, output: config.Output, where: where, seen: map[string]bool{}}
-	narrow := narrowIntegers.Get(options)
+	p := planner{
+		source: s, output: config.Output, log: config.Log,
+		seen: map[string]bool{}, families: map[string]*family{}, places: map[string]bool{},
+	}
+	narrow, oneInstant := narrowIntegers.Get(options), snapshotOption.Get(options)
 	if err := options.Err(); err != nil {
 		return nil, err
 	}
@@ -45,21 +52,16 @@ func newSource(ctx context.Context, config connector.SourceConfig) (connector.So
 		db.Parameters["tinyint1isbit"] = "false"
 	}
 	defer p.link.close()
-	// A table that is named has its own settings, even if a pattern matches it too.
-	for _, patterns := range []bool{false, true} {
-		for _, e := range entries {
-			if e.regex != patterns {
-				continue
-			}
-			if err := p.add(ctx, e); err != nil {
-				return nil, judge(db.dialect, err)
-			}
-		}
+	if err := p.plan(ctx, entries); err != nil {
+		return nil, judge(db.dialect, err)
 	}
 	if err := options.Err(); err != nil {
 		return nil, err
 	}
 	s.parking.park(&p.link)
+	if oneInstant {
+		return snapshotSource{s}, nil
+	}
 	return s, nil
 }
 

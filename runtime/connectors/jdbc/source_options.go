@@ -15,24 +15,30 @@ var (
 	partitionColumn = option.String("partition_column", "The column whose ranges are read side by side.")
 	partitionCount  = option.Int("partition_num", "The number of ranges of a query.").
 			Default(10).Check(option.Between(1, 100_000)).Tuning()
-	lowerBound = option.String("partition_lower_bound", "The least value of partition_column to read.")
-	upperBound = option.String("partition_upper_bound", "The greatest value of partition_column to read.")
-
-	entryOptions = []option.Spec{
-		tablePath, queryOption, useRegex, partitionColumn, partitionCount, lowerBound, upperBound,
-		option.Ignored("use_select_count"), option.Ignored("skip_analyze"),
-	}
-	tableList = option.Objects("table_list", "The tables to read.", entryOptions...).
-			Aliases("tables_configs").TableList()
+	lowerBound    = option.String("partition_lower_bound", "The least value of partition_column to read.")
+	upperBound    = option.String("partition_upper_bound", "The greatest value of partition_column to read.")
+	excludeTables = option.Strings("exclude_tables", "Patterns for the tables that use_regex leaves out.")
 
 	startsWithWhere = regexp.MustCompile(`(?i)^\s*(where\b|$)`)
-	whereCondition  = option.String("where_condition", "A filter for every table, starting with where.").
+	whereCondition  = option.String("where_condition", "A filter that starts with where. Beside table_list it applies to every table.").
 			Check(func(condition string) error {
 			if !startsWithWhere.MatchString(condition) {
 				return errors.New("must start with where")
 			}
 			return nil
 		})
+
+	entryOptions = []option.Spec{
+		tablePath, queryOption, useRegex, partitionColumn, partitionCount, lowerBound, upperBound,
+		excludeTables, whereCondition,
+		option.Ignored("use_select_count"), option.Ignored("skip_analyze"),
+	}
+	tableList = option.Objects("table_list", "The tables to read.", entryOptions...).
+			Aliases("tables_configs").TableList()
+
+	snapshotOption = option.Bool("snapshot", "Whether all tables are read as of one instant.").Default(true).Tuning()
+	rowSecurity    = option.Bool("enable_row_security",
+		"Whether a PostgreSQL table may be read as row-level security filters it.").Tuning()
 	splitSize = option.Int64("split.size", "The least number of rows that is worth a split.").
 			Default(8096).Check(option.AtLeast[int64](1)).Tuning()
 	leastSpread = option.Float("split.even-distribution.factor.lower-bound",
@@ -46,7 +52,7 @@ var (
 
 func sourceOptions() []option.Spec {
 	return slices.Concat(connectionOptions(), entryOptions, []option.Spec{
-		tableList, whereCondition, splitSize, leastSpread, greatestSpread, concurrentRead, narrowIntegers,
+		tableList, snapshotOption, rowSecurity, splitSize, leastSpread, greatestSpread, concurrentRead, narrowIntegers,
 		option.Ignored("batch_size"), option.Ignored("max_retries"), option.Ignored("auto_commit"),
 		option.Ignored("fetch_size"), option.Ignored("decimal_type_narrowing"),
 		option.Ignored("split.sample-sharding.threshold"), option.Ignored("split.inverse-sampling.rate"),
@@ -61,6 +67,9 @@ type entry struct {
 	path, query  string
 	regex        bool
 	partitioning partitioning
+	exclusions   []*exclusion
+	// filters start with where. Each applies to the rows that those before it leave.
+	filters []string
 }
 
 type partitioning struct {
@@ -78,15 +87,19 @@ func readEntries(options *option.Set) []entry {
 	case len(sets) == 0:
 		tableList.Errorf(options, "lists no table")
 	}
+	filters, exclusions := readFilters(options), readExclusions(options)
 	entries := make([]entry, len(sets))
 	for i, set := range sets {
 		e := entry{
 			options: set, path: tablePath.Get(set), query: trimStatement(queryOption.Get(set)),
-			regex: useRegex.Get(set),
+			regex: useRegex.Get(set), filters: filters, exclusions: exclusions,
 			partitioning: partitioning{
 				column: partitionColumn.Get(set), count: partitionCount.Get(set),
 				lower: lowerBound.Get(set), upper: upperBound.Get(set),
 			},
+		}
+		if listed {
+			e.filters, e.exclusions = slices.Concat(readFilters(set), filters), slices.Concat(readExclusions(set), exclusions)
 		}
 		switch {
 		case e.path == "" && e.query == "":
@@ -101,4 +114,11 @@ func readEntries(options *option.Set) []entry {
 		entries[i] = e
 	}
 	return entries
+}
+
+func readFilters(options *option.Set) []string {
+	if where := trimStatement(whereCondition.Get(options)); where != "" {
+		return []string{where}
+	}
+	return nil
 }

@@ -32,6 +32,26 @@ type position struct {
 	EndPage int64  `json:"end_page,omitempty"`
 	Last    bool   `json:"last,omitempty"`
 	Version string `json:"version,omitempty"`
+
+	// Copied is absent unless a snapshot has begun to read the split.
+	Copied *copied `json:"copied,omitempty"`
+}
+
+// copied sums up the rows that were read of a split, since it stood at After or Page.
+type copied struct {
+	dialect.Tally
+	After []dialect.Value `json:"after,omitempty"`
+	Page  int64           `json:"page,omitempty"`
+}
+
+// passed returns a position that has ahead of it what this one has copied.
+func (p position) passed(finished bool) position {
+	span := p
+	span.After, span.Page = p.Copied.After, p.Copied.Page
+	if !finished {
+		span.UpTo, span.EndPage, span.Last = p.After, p.Page, false
+	}
+	return span
 }
 
 // everything returns the position of a split that holds the whole table.
@@ -50,10 +70,13 @@ type splitting struct {
 	leastSpread, greatestSpread float64
 }
 
-func (s *source) splitCount(table *selection) int64 {
+func (s *source) splitCount(table *selection, snapshot bool) int64 {
 	wanted := max(table.rows/s.splitting.size, 1)
 	switch {
 	case !s.splitting.enabled || table.method == atOnce:
+		return 1
+	// A table without snapshots is checked for changes after each split.
+	case snapshot && len(table.footprint.Unversioned) > 0:
 		return 1
 	case table.partitions > 0:
 		return int64(table.partitions)
@@ -67,8 +90,7 @@ func (s *source) splitCount(table *selection) int64 {
 }
 
 // divide returns splits that hold every row of a table once, whatever is added to it later.
-func (s *source) divide(ctx context.Context, conn dialect.Conn, table *selection) ([]position, error) {
-	count := s.splitCount(table)
+func (s *source) divide(ctx context.Context, conn dialect.Conn, table *selection, count int64) ([]position, error) {
 	if table.method == byPage {
 		return dividePages(ctx, conn.(dialect.Pager), table, count)
 	}

@@ -1,6 +1,7 @@
 package jdbc
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -43,7 +44,7 @@ func (q *statement) compare(operator string, values []dialect.Value) {
 	if d.RowComparison || len(values) == 1 {
 		placeholders := make([]string, len(values))
 		for i, value := range values {
-			placeholders[i] = q.bind(value, columns[i].CastTo)
+			placeholders[i] = q.bind(value, columns[i].CastTo) + q.collate(i)
 		}
 		names := d.QuoteAll(q.keyNames()[:len(values)])
 		q.where("(" + names + ") " + operator + " (" + strings.Join(placeholders, ", ") + ")")
@@ -57,6 +58,14 @@ func (q *statement) compare(operator string, values []dialect.Value) {
 		condition += "(" + term(i, operator[:1]) + " OR " + term(i, "=") + " AND "
 	}
 	q.where(condition + term(last, operator) + strings.Repeat(")", last))
+}
+
+// collate follows a column of the key, or a value that is compared with it.
+func (q *statement) collate(i int) string {
+	if q.collations == nil {
+		return ""
+	}
+	return " COLLATE " + q.database.dialect.Quote(q.collations[i])
 }
 
 func (q *statement) where(condition string) { q.conditions = append(q.conditions, condition) }
@@ -84,6 +93,31 @@ func (q *statement) selectingColumns(columns []dialect.Column) string {
 
 // ordered selects at most limit rows in the order of the key.
 func (q *statement) ordered(columns []dialect.Column, limit int) string {
-	order := q.database.dialect.QuoteAll(q.keyNames())
-	return fmt.Sprintf("%s ORDER BY %s LIMIT %d", q.selectingColumns(columns), order, limit)
+	order := q.keyNames()
+	for i, name := range order {
+		order[i] = q.database.dialect.Quote(name) + q.collate(i)
+	}
+	return fmt.Sprintf("%s ORDER BY %s LIMIT %d", q.selectingColumns(columns), strings.Join(order, ", "), limit)
+}
+
+// selectSpan starts the query for the rows that lie ahead of a position. With a limit they come in the order of the key.
+func (s *selection) selectSpan(ctx context.Context, conn dialect.Conn, span position, limit int,
+) (dialect.Cursor, error) {
+	q := s.within(span.After, span.UpTo)
+	if span.Nulls {
+		q.whereKey("IS NULL")
+	}
+	if span.Method == byPage {
+		pager, address := conn.(dialect.Pager), s.database.dialect.Quote(s.address)
+		if q.where(address + " >= " + q.bind(pager.PageStart(span.Page), "")); !span.Last {
+			q.where(address + " < " + q.bind(pager.PageStart(span.EndPage), ""))
+		}
+	}
+	sql := s.verbatim
+	if limit > 0 {
+		sql = q.ordered(s.columns, limit)
+	} else if sql == "" {
+		sql = q.selectingColumns(s.columns)
+	}
+	return conn.Select(ctx, sql, q.arguments, s.columns)
 }

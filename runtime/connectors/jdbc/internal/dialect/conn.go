@@ -24,11 +24,15 @@ type Conn interface {
 	Identity(ctx context.Context) (string, error)
 	// DefaultSchema returns the schema of a table that is named without one.
 	DefaultSchema(ctx context.Context) (string, error)
-	// List returns the tables and views of a schema, sorted by name.
+	// List returns the tables and views of a schema, or in a database with schemas of all if it is "", sorted by name.
 	List(ctx context.Context, schema string) ([]Listed, error)
 	// Describe fails with [ErrNoTable] if there is no such table.
 	Describe(ctx context.Context, name Name) (*Relation, error)
 	DescribeQuery(ctx context.Context, sql string) (*Relation, error)
+	// Vet fits the description of a table for reading all of it. It takes out what the catalog claims and the rows need
+	// not keep to, and fails if the user sees only a part.
+	Vet(ctx context.Context, name Name, relation *Relation) (Collations, error)
+	Snapshotter
 
 	// Create makes a table with its keys and indexes.
 	Create(ctx context.Context, name Name, table *row.Table, options map[string]string) error
@@ -95,6 +99,8 @@ type Cursor interface {
 	Append(column int, to *row.Vector) error
 	// Value returns a copy of a value of the row, to be bound in a later statement.
 	Value(column int) Value
+	// TakeTally sums up the rows that were passed since its last call, as the server sent them.
+	TakeTally() Tally
 	// Close reads past the rows that are left, unless the context of the query was cancelled.
 	Close() error
 }

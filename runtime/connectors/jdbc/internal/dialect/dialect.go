@@ -93,6 +93,8 @@ type Endpoint struct {
 	// Parameters come from the URL and from the properties option. Their keys are in lower case.
 	Parameters     map[string]string
 	ConnectTimeout time.Duration
+	// AllRows makes a query fail where row-level security would filter it.
+	AllRows bool
 }
 
 // Name names a table within a connection's database.

@@ -1,13 +1,36 @@
 package dialect
 
-import "strings"
+import (
+	"context"
+	"strings"
+)
 
 // Listed is an entry of a schema.
 type Listed struct {
-	Table string
-	// PartitionOf is the table of the same schema that holds this one's rows too, if any.
-	PartitionOf string
+	Name
+	// Stored is set for a table whose rows are its own, unlike those of a view or a foreign table.
+	Stored bool
 }
+
+// Heir is a table whose rows are shown by its parent too.
+type Heir struct {
+	// ID is what the column tableoid holds in its rows.
+	ID           string
+	Name, Parent Name
+	Partition    bool
+}
+
+// Genealogist is a [Conn] whose tables can have heirs.
+type Genealogist interface {
+	// Heirs has an entry for each parent of each table of the database.
+	Heirs(ctx context.Context) ([]Heir, error)
+	// DescribeAlone gives a parent's description the keys that hold when it is read without its heirs.
+	DescribeAlone(ctx context.Context, name Name, relation *Relation) error
+}
+
+// Collations returns, for the columns of a unique key, the collations under which it is unique. Where the function or
+// its result is nil, those are the columns' own.
+type Collations func(key []string) []string
 
 const foldsCase = " (any case)"
 

@@ -3,6 +3,7 @@ package mysql
 
 import (
 	"context"
+	"net"
 	"strconv"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/dialect"
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/sqldriver"
+	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/stall"
 )
 
 var syntax = dialect.Dialect{
@@ -29,11 +31,21 @@ func Dialect() *dialect.Dialect {
 const settings = `SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, net_write_timeout = 86400,
 	sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION')`
 
+// readSettings overrides what would make a result other than the table: a limit on its rows, a sort that looks only at
+// the start of a key, and IS NULL finding the row that was inserted last.
+const readSettings = `SET sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0,
+	max_sort_length = CAST(GREATEST(@@max_sort_length, 8192) AS UNSIGNED)`
+
 // maxTagged is the number of connections that can carry one tag.
 const maxTagged = 16
 
 type conn struct {
 	sqldriver.Conn
+	socket net.Conn
+	watch  stall.Watch
+	// id is the server's number for the session.
+	id, identity string
+
 	database  string
 	maria     bool
 	maxPacket int
@@ -48,10 +60,26 @@ type conn struct {
 }
 
 func connect(ctx context.Context, endpoint dialect.Endpoint) (dialect.Conn, error) {
+	c, err := dial(ctx, endpoint)
+	if err != nil {
+		return nil, err
+	}
+	c.startWatch(endpoint)
+	return c, nil
+}
+
+func dial(ctx context.Context, endpoint dialect.Endpoint) (*conn, error) {
 	config, err := configure(endpoint)
 	if err != nil {
 		return nil, dialect.Errorf(dialect.Fatal, "%w", err)
 	}
+	given := endpoint.Parameters
+	c := &conn{
+		Conn:     sqldriver.Conn{Syntax: &syntax, RowsPerStatement: 256},
+		database: endpoint.Database, narrow: given["tinyint1isbit"] != "false",
+		zeroIsNull: strings.EqualFold(strings.ReplaceAll(given["zerodatetimebehavior"], "_", ""), "convertToNull"),
+	}
+	config.DialFunc = c.dialWatched
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
 		return nil, dialect.Errorf(dialect.Fatal, "%w", err)
@@ -69,12 +97,7 @@ func connect(ctx context.Context, endpoint dialect.Endpoint) (dialect.Conn, erro
 		}
 		return nil, err
 	}
-	given := endpoint.Parameters
-	c := &conn{
-		Conn:     sqldriver.Conn{Driver: opened.(sqldriver.Driver), Syntax: &syntax, RowsPerStatement: 256},
-		database: endpoint.Database, narrow: given["tinyint1isbit"] != "false",
-		zeroIsNull: strings.EqualFold(strings.ReplaceAll(given["zerodatetimebehavior"], "_", ""), "convertToNull"),
-	}
+	c.Driver = opened.(sqldriver.Driver)
 	if err := c.start(ctx); err != nil {
 		c.Close()
 		return nil, err
@@ -83,17 +106,29 @@ func connect(ctx context.Context, endpoint dialect.Endpoint) (dialect.Conn, erro
 }
 
 func (c *conn) start(ctx context.Context) error {
-	if _, err := c.Exec(ctx, settings); err != nil {
+	if err := c.execAll(ctx, settings, readSettings); err != nil {
 		return err
 	}
-	rows, err := c.Texts(ctx, "SELECT @@version, @@sql_mode, @@max_allowed_packet, @@innodb_lock_wait_timeout")
+	rows, err := c.Texts(ctx,
+		"SELECT @@version, @@sql_mode, @@max_allowed_packet, @@innodb_lock_wait_timeout, CONNECTION_ID()")
 	if err != nil {
 		return err
 	}
 	facts := rows[0]
 	c.maria, c.mode = strings.Contains(facts[0], "MariaDB"), facts[1]
 	c.maxPacket, c.lockWait = int(dialect.Number(facts[2])), strconv.FormatInt(dialect.Number(facts[3]), 10)
-	return c.dropLossyModes(ctx)
+	if err := c.dropLossyModes(ctx); err != nil {
+		return err
+	}
+	// A statement lasts as long as the slowest sink makes it.
+	limit := "max_execution_time"
+	if c.id = facts[4]; c.maria {
+		limit = "max_statement_time"
+	}
+	if _, err := c.Exec(ctx, "SET "+limit+" = 0"); err != nil {
+		return err
+	}
+	return c.identify(ctx)
 }
 
 func createDatabase(ctx context.Context, endpoint dialect.Endpoint, _ string) error {

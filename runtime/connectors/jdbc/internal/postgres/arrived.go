@@ -42,6 +42,12 @@ func (c *cursor) AppendArrived(batch *row.Batch, mostRows, mostBytes int) (rows,
 		}
 		batch.Block = batch.Block[:len(batch.Block)-len(block)+size]
 	}
+	// The offset of each row that was taken now stands at its end.
+	start := 0
+	for _, end := range c.fields[:rows] {
+		c.tally.Add(block[start+dataRowHeaderSize : end])
+		start = end
+	}
 	batch.Truncate(batch.Len + rows)
 	c.wire.skip(size)
 	return rows, size

@@ -207,7 +207,7 @@ func typed(facts []string) dialect.Column {
 func (c *conn) DescribeQuery(ctx context.Context, sql string) (*dialect.Relation, error) {
 	description, err := c.pg.Prepare(ctx, "", sql, nil)
 	if err != nil {
-		return nil, err
+		return nil, explainRowSecurity(err)
 	}
 	var codes, modifiers []string
 	for _, field := range description.Fields {

@@ -2,9 +2,11 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"net"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -12,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/dialect"
+	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/stall"
 )
 
 var syntax = dialect.Dialect{
@@ -39,34 +42,84 @@ SET tcp_keepalives_idle = 60;
 SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'local'), false)`
 
 type conn struct {
-	pg   *pgconn.PgConn
-	wire *wire
+	pg    *pgconn.PgConn
+	wire  *wire
+	watch stall.Watch
 	// statements holds the names of those that are prepared, by their SQL.
 	statements map[string]string
 }
 
 func connect(ctx context.Context, endpoint dialect.Endpoint) (dialect.Conn, error) {
-	config, err := configure(endpoint)
+	c, err := dial(ctx, endpoint, nil)
 	if err != nil {
-		return nil, dialect.Errorf(dialect.Fatal, "%w", err)
-	}
-	c := &conn{statements: map[string]string{}}
-	// The driver tries one address after another, so the last frontend is that of the connection.
-	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-		c.wire = newWire(r)
-		return pgproto3.NewFrontend(c.wire, w)
-	}
-	if c.pg, err = pgconn.ConnectConfig(ctx, config); err != nil {
 		if classify(err).Refused() {
 			return nil, dialect.Errorf(dialect.Fatal, "%w", err)
 		}
 		return nil, err
 	}
-	if _, err := c.Exec(ctx, c.encodingSetting()+settings); err != nil {
+	if endpoint.ConnectTimeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, endpoint.ConnectTimeout)
+		defer cancel()
+	}
+	setUp := c.encodingSetting() + lifting(statementLimits) + "; " + settings
+	if endpoint.AllRows {
+		setUp += "; SET row_security = off"
+	}
+	if _, err = c.Exec(ctx, setUp); err == nil {
+		err = c.startWatch(ctx, endpoint)
+	}
+	if err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
+}
+
+// dial logs in. If only is set, it leaves the endpoint's other addresses out.
+func dial(ctx context.Context, endpoint dialect.Endpoint, only net.Addr) (*conn, error) {
+	config, err := configure(endpoint)
+	if err != nil {
+		return nil, dialect.Errorf(dialect.Fatal, "%w", err)
+	}
+	if dialAny := config.DialFunc; only != nil {
+		config.ValidateConnect = nil
+		config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+			if address != only.String() {
+				return nil, errors.New("another server is wanted")
+			}
+			return dialAny(ctx, network, address)
+		}
+	}
+	c := &conn{statements: map[string]string{}}
+	// The driver tries one address after another, so the last frontend is that of the connection.
+	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+		stream := stall.Stream{Watch: &c.watch, From: r, To: w}
+		c.wire = newWire(stream)
+		return pgproto3.NewFrontend(c.wire, stream)
+	}
+	if c.pg, err = pgconn.ConnectConfig(ctx, config); err != nil {
+		return nil, cmp.Or(loginRefusal(err), err)
+	}
+	return c, nil
+}
+
+// loginRefusal picks out a server's last word on the user or the database. The driver lists every try, and the first
+// is often one with TLS that the server does not offer.
+func loginRefusal(err error) (refusal error) {
+	switch e := err.(type) { //nolint:errorlint // This walks the tree of errors itself, to find the last.
+	case *pgconn.PgError:
+		if class := classify(e); class == dialect.Fatal || class == dialect.NoDatabase {
+			return e
+		}
+	case interface{ Unwrap() []error }:
+		for _, try := range e.Unwrap() {
+			refusal = cmp.Or(loginRefusal(try), refusal)
+		}
+	case interface{ Unwrap() error }:
+		return loginRefusal(e.Unwrap())
+	}
+	return refusal
 }
 
 func createDatabase(ctx context.Context, endpoint dialect.Endpoint, via string) error {
@@ -161,6 +214,7 @@ func (c *conn) Evict(ctx context.Context, tag string) error {
 }
 
 func (c *conn) Close() {
+	c.watch.Stop()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_ = c.pg.Close(ctx) // The socket is closed whatever happens, and the server then rolls back.

@@ -3,6 +3,7 @@ package postgres
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"io"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -16,6 +17,9 @@ type cursor struct {
 	result *pgconn.ResultReader
 	codes  []uint32
 	values [][]byte
+	tally  dialect.Tally
+	// sent is the current row in the form in which it arrived.
+	sent []byte
 
 	wire *wire
 	// fields holds, for each row that is being taken from the wire, where its next field starts.
@@ -40,6 +44,11 @@ func (c *conn) Select(
 	}
 	result := c.query(ctx, sql, arguments, formats)
 	fields := result.FieldDescriptions()
+	if len(fields) == 0 {
+		if _, err := result.Close(); err != nil {
+			return nil, explainRowSecurity(err)
+		}
+	}
 	for i, field := range fields {
 		if len(fields) != len(columns) || columns[i].Type.ID != row.String && field.DataTypeOID != columns[i].BaseCode {
 			_, _ = result.Close() // The change is what matters.
@@ -57,11 +66,21 @@ func (c *cursor) Next() (int, error) {
 		return 0, io.EOF
 	}
 	c.values = c.result.Values()
-	size := 0
+	c.sent = c.sent[:0]
 	for _, value := range c.values {
-		size += len(value)
+		length := int32(len(value))
+		if value == nil {
+			length = -1
+		}
+		c.sent = append(binary.BigEndian.AppendUint32(c.sent, uint32(length)), value...)
 	}
-	return size, nil
+	c.tally.Add(c.sent)
+	return len(c.sent) - lengthSize*len(c.values), nil
+}
+
+func (c *cursor) TakeTally() (tally dialect.Tally) {
+	tally, c.tally = c.tally, tally
+	return tally
 }
 
 func (c *cursor) Value(column int) dialect.Value {

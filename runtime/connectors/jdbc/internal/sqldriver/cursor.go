@@ -2,6 +2,7 @@ package sqldriver
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -39,6 +40,9 @@ type cursor struct {
 	*Result
 	decoders []Decoder
 	text     []byte
+	tally    dialect.Tally
+	// sent is the current row, with each value's kind and length.
+	sent []byte
 }
 
 // Cursor starts a query. A value that the driver gives as the number that its column wants is taken as it is; every
@@ -72,18 +76,33 @@ func (c *cursor) Next() (int, error) {
 		}
 		return 0, err
 	}
-	size := 0
+	sent := c.sent[:0]
 	for _, value := range c.Values {
 		switch value := value.(type) {
 		case []byte:
-			size += len(value)
+			sent = append(binary.AppendUvarint(append(sent, 'b'), uint64(len(value))), value...)
 		case string:
-			size += len(value)
+			sent = append(binary.AppendUvarint(append(sent, 's'), uint64(len(value))), value...)
+		case int64:
+			sent = binary.LittleEndian.AppendUint64(append(sent, 'i'), uint64(value))
+		case float32:
+			sent = binary.LittleEndian.AppendUint32(append(sent, 'f'), math.Float32bits(value))
+		case float64:
+			sent = binary.LittleEndian.AppendUint64(append(sent, 'd'), math.Float64bits(value))
+		case time.Time:
+			sent = append(value.AppendFormat(append(sent, 't'), time.RFC3339Nano), 0)
 		default:
-			size += 8
+			sent = append(sent, 0)
 		}
 	}
-	return size, nil
+	c.sent = sent
+	c.tally.Add(sent)
+	return len(sent), nil
+}
+
+func (c *cursor) TakeTally() (tally dialect.Tally) {
+	tally, c.tally = c.tally, tally
+	return tally
 }
 
 func (c *cursor) Append(column int, to *row.Vector) error {

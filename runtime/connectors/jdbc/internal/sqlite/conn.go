@@ -34,7 +34,8 @@ func Dialect() *dialect.Dialect {
 
 type conn struct {
 	sqldriver.Conn
-	path string
+	// source is the driver's name for the file at path.
+	path, source string
 }
 
 func sourceName(endpoint dialect.Endpoint) (string, error) {
@@ -65,7 +66,7 @@ func connect(_ context.Context, endpoint dialect.Endpoint) (dialect.Conn, error)
 	}
 	return &conn{
 		Conn: sqldriver.Conn{Driver: opened.(sqldriver.Driver), Syntax: &syntax, RowsPerStatement: 32},
-		path: endpoint.Address,
+		path: endpoint.Address, source: name,
 	}, nil
 }
 

@@ -1,0 +1,63 @@
+package dialect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/stall"
+)
+
+// Watched is a [Conn] that is given up when it stalls.
+type Watched interface {
+	Stalled() bool
+}
+
+// Explain adds the cause to an error of a connection that has stalled, for a driver that drops it.
+func Explain(conn Conn, err error) error {
+	if watched, ok := conn.(Watched); ok && err != nil && watched.Stalled() && !errors.Is(err, stall.ErrStalled) {
+		return fmt.Errorf("%w (%w)", stall.ErrStalled, err)
+	}
+	return err
+}
+
+// balancerTries is how often a probe connects before it believes that its server is no longer behind the address.
+const balancerTries = 8
+
+// Session is a connection as its server knows it.
+type Session struct {
+	// Identity is that of the server, and Connect makes an unwatched connection to its address.
+	Identity string
+	Connect  func(context.Context) (Conn, error)
+	// Answered reports whether an error came from a server.
+	Answered func(error) bool
+	// Working is a query that has a row if the session is at work, and End a statement that ends the session.
+	Working, End string
+}
+
+// Probe is a [stall.Probe]. A server that answers and cannot say, as for want of a free connection, gets the benefit of
+// the doubt.
+func (s Session) Probe(ctx context.Context, last bool) bool {
+	for range balancerTries {
+		conn, err := s.Connect(ctx)
+		if err != nil {
+			return s.Answered(err)
+		}
+		reached, working, err := s.ask(ctx, conn, last)
+		if conn.Close(); reached || err != nil {
+			return working || err != nil
+		}
+	}
+	return false
+}
+
+func (s Session) ask(ctx context.Context, conn Conn, last bool) (reached, working bool, err error) {
+	if identity, err := conn.Identity(ctx); err != nil || identity != s.Identity {
+		return false, false, err
+	}
+	rows, err := conn.Texts(ctx, s.Working)
+	if err == nil && len(rows) == 0 && last {
+		_, _ = conn.Exec(ctx, s.End) // It may have ended by itself.
+	}
+	return true, len(rows) > 0, err
+}
