@@ -3,6 +3,7 @@ package upgrade
 import (
 	"database/sql"
 	"fmt"
+	"strings"
 
 	"github.com/stretchr/testify/require"
 	_ "modernc.org/sqlite"
@@ -16,6 +17,17 @@ func (w *workspace) openSQLite(name string) *sql.DB {
 
 // leaveJdbcPending kills a job that has committed some rows, and waits for the database to take more.
 func leaveJdbcPending(w *workspace) {
+	leaveJdbc(w, `query = "INSERT INTO t VALUES (?)"`, "SELECT 1 FROM t")
+}
+
+// leaveJdbcRefresh does the same to a job that is to replace an old row.
+func leaveJdbcRefresh(w *workspace) {
+	leaveJdbc(w, "generate_sink_sql = true, data_save_mode = DROP_DATA",
+		"SELECT 1 FROM culvert_commits_v1 WHERE checkpoint > 0", "INSERT INTO t VALUES (-1)")
+}
+
+// leaveJdbc takes a query that finds a row once the job has committed, and statements to run in the target first.
+func leaveJdbc(w *workspace, sinkOptions, committed string, before ...string) {
 	origin, target := w.openSQLite("origin.db"), w.openSQLite("target.db")
 	defer origin.Close()
 	defer target.Close()
@@ -24,13 +36,13 @@ func leaveJdbcPending(w *workspace) {
 		inputRows))
 	require.NoError(w, err)
 	// With no key in the target, no upsert can hide a repeated row.
-	_, err = target.Exec("CREATE TABLE t (id INTEGER)")
+	_, err = target.Exec("CREATE TABLE t (id INTEGER);" + strings.Join(before, ";"))
 	require.NoError(w, err)
 	w.write("job.conf", env+`source { Jdbc { url = "jdbc:sqlite:origin.db", table_path = t } }
-		sink { Jdbc { url = "jdbc:sqlite:target.db", query = "INSERT INTO t VALUES (?)" } }`)
+		sink { Jdbc { url = "jdbc:sqlite:target.db", `+sinkOptions+" } }")
 
 	p := w.start(run + slowly)
-	w.await("committed rows", func() bool { return len(w.targetRows(target)) > 0 })
+	w.await("committed rows", func() bool { return target.QueryRow(committed).Scan(new(int)) == nil })
 	blocker, err := target.Begin()
 	require.NoError(w, err)
 	w.awaitStuckCommit()

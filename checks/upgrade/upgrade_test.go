@@ -25,6 +25,7 @@ var scenarios = map[string]scenario{
 	"file-pending":    {leaveFilePending, resumeFilePending},
 	"finished":        {leaveFinished, resumeFinished},
 	"jdbc-pending":    {leaveJdbcPending, resumeJdbcPending},
+	"jdbc-refresh":    {leaveJdbcRefresh, resumeJdbcPending},
 	"kafka-pending":   {leaveKafkaPending, resumeKafkaPending},
 	"iceberg":         {leaveIceberg, resumeIceberg},
 	"deduplicate":     {leaveDeduplicate, resumeDeduplicate},

@@ -174,11 +174,13 @@ func TestARefreshFiresTheTablesTriggers(t *testing.T) {
 	})
 }
 
-// dump is the schema as PostgreSQL's own tool describes it.
-func (d *database) dump() string {
+func (d *database) schema() string { return d.dump("--schema-only", "--exclude-table=culvert_*") }
+
+// dump returns the output of PostgreSQL's own tool.
+func (d *database) dump(options ...string) string {
 	psql := d.server.Client(d.t.Context(), d.name, "")
-	dump := exec.Command(filepath.Join(filepath.Dir(psql.Path), "pg_dump"), "--schema-only", "--exclude-table=culvert_*",
-		"--host=127.0.0.1", fmt.Sprint("--port=", d.server.Port), "--username="+databases.User, d.name)
+	dump := exec.Command(filepath.Join(filepath.Dir(psql.Path), "pg_dump"), append(options,
+		"--host=127.0.0.1", fmt.Sprint("--port=", d.server.Port), "--username="+databases.User, d.name)...)
 	dump.Env = psql.Env
 	output, err := dump.CombinedOutput()
 	require.NoError(d.t, err, "%s", output)
@@ -206,9 +208,9 @@ func TestARefreshLeavesPostgreSQLsSchemaAsItWas(t *testing.T) {
 			target := newDatabase(t, server)
 			target.exec(fmt.Sprintf(furnished, target.name) + extra)
 			const identity = "SELECT 't'::regclass::oid"
-			before, id := target.dump(), target.rows(identity)
+			before, id := target.schema(), target.rows(identity)
 			mustRun(t, plainEnv+numberedTable(t, server, 3).source("table_path = t")+target.sink(dropData))
-			assert.Equal(t, before, target.dump(), extra)
+			assert.Equal(t, before, target.schema(), extra)
 			assert.Equal(t, swapped, id[0] != target.rows(identity)[0], extra)
 			assert.Equal(t, []string{"3|3|true|true"}, target.rows("SELECT count(*), max(n), min(s) > 2, min(i) > 2 FROM t"))
 		}

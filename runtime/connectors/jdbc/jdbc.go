@@ -1,5 +1,5 @@
 // Package jdbc reads and writes the tables of PostgreSQL, MySQL, MariaDB and SQLite. The name and the URLs are
-// SeaTunnel's; the drivers are native. docs/databases.md describes the options, the types and the commit protocol.
+// SeaTunnel's; the drivers are native. docs/databases.md leads to the options, the types and the commit protocol.
 package jdbc
 
 import "github.com/culvert/culvert/runtime/connector"
