@@ -6,6 +6,9 @@ type Series struct {
 	// Reached has the last acknowledged position of each split of the earlier runs. Splits are told apart by their ids,
 	// so a source gives the same part of its input the same id in every run.
 	Reached []Split
+	// Rewound is set when a target has lost the rows of the run before. Reached is then where that run began, and a
+	// position at the origin that lies further on does not count.
+	Rewound bool
 	// Name and Target are for a source that also keeps its position at its origin, where it outlives the state
 	// directory. Name is the same for every run of the series. Target only changes with the sinks.
 	// Both hold only letters and digits.

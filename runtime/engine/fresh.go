@@ -74,6 +74,13 @@ func (r *Run) settlePipeline(ctx context.Context, id int) (rows int64, err error
 	config := p.committerConfig(restoration{journal: journal, checkpoint: restored}, r.unchangedSinks(id), func() {})
 	// The new run starts the other sources from the beginning, so their origins must not move on.
 	config.Origins = slices.DeleteFunc(config.Origins, func(o *sink.Origin) bool { return o.Plan.Series == nil })
+	if !r.options.Fresh {
+		// Only the user may give up commits that a target has lost.
+		audit := func(committer *sink.Committer) error { return committer.Audit(ctx) }
+		if err := p.withCommitter(config, "audit", audit); err != nil {
+			return 0, err
+		}
+	}
 	return rows, p.withCommitter(config, "settle", func(committer *sink.Committer) error {
 		err := committer.Discard(ctx)
 		if restored.ID == 0 && errors.Is(err, connector.ErrTargetAhead) {

@@ -43,8 +43,8 @@ func (p *pipeline) reachOf(from restoration, source *plan.Source) sink.Reach {
 }
 
 func (r *reach) Advance(splits []connector.Split) (visible bool, err error) {
-	next := runs.Reach{Splits: maps.Clone(r.Splits), Provisional: r.Provisional}
-	moved := false
+	next, moved := r.Reach, false
+	next.Splits = maps.Clone(r.Splits)
 	for _, split := range splits {
 		before, known := r.Splits[split.ID]
 		moved = moved || !known || !bytes.Equal(before.Position, split.Position)
@@ -57,6 +57,11 @@ func (r *reach) Advance(splits []connector.Split) (visible bool, err error) {
 		r.Reach = next
 	}
 	return !r.Provisional, nil
+}
+
+func (r *reach) Void() error {
+	r.Reach.Void = true
+	return r.state.SaveReach(r.series, r.attempt, r.Reach)
 }
 
 func (r *reach) Confirm(isolated map[string]bool) (confirmed []connector.Split, err error) {

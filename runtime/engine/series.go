@@ -46,7 +46,7 @@ func (r *Run) continueSource(ctx context.Context, pipeline *plan.Pipeline, sourc
 	}
 	head := runs.Head{
 		Names: names, Serial: last.Serial + 1, Job: r.record.Job, Run: r.record.Run, Consumer: source.Info.Consumer,
-		Previous: last.Job, Inherited: last.Inherited,
+		Previous: last.Job, Inherited: last.Inherited, Rewound: last.Rewound,
 	}
 	r.record.Series[source.Key] = names[0]
 	if last.Job != "" && last.Job != r.record.Job {
@@ -57,7 +57,7 @@ func (r *Run) continueSource(ctx context.Context, pipeline *plan.Pipeline, sourc
 	switch {
 	case last.Names == nil:
 	case last.Run != r.record.Run:
-		head.Inherited, err = r.state.Reached(last)
+		head.Inherited, head.Rewound, err = r.state.Reached(last)
 	case last.Names[0] == names[0]:
 		head.Previous = last.Previous
 	default:
@@ -72,7 +72,8 @@ func (r *Run) continueSource(ctx context.Context, pipeline *plan.Pipeline, sourc
 }
 
 // seriesNames returns the names under which a source finds its earlier runs. One of them survives each kind of change:
-// a moved file or another job id, a move of the whole working directory, and an edit that leaves the sinks alone.
+// a moved file or another job id, a move of the whole working directory, and an edit that leaves either the
+// sinks' options or their places alone.
 func (r *Run) seriesNames(source *plan.Source) []string {
 	series, stem := source.Series, plan.Undated(r.record.ID)
 	names := []string{runs.SeriesName(series.Content, series.Places, r.twin(source))}
@@ -88,8 +89,12 @@ func (r *Run) seriesNames(source *plan.Source) []string {
 	}
 	variables := maps.Clone(r.job.variables)
 	maps.DeleteFunc(variables, func(name, _ string) bool { return slices.Contains(series.Dated, name) })
-	return append(names, runs.SeriesName(
-		"file", r.job.file, stem, fmt.Sprintf("%q", variables), source.Key, source.Info.Consumer, series.Sinks))
+	file := []string{"file", r.job.file, stem, fmt.Sprintf("%q", variables), source.Key, source.Info.Consumer}
+	names = append(names, runs.SeriesName(append(file, series.Sinks)...))
+	if series.Places != "" {
+		names = append(names, runs.SeriesName(append(file, series.Places)...))
+	}
+	return names
 }
 
 // twin tells apart the sources of one job that are alike in every way.
@@ -134,10 +139,20 @@ func (r *Run) lastOfSeries(names []string, source *plan.Source, saved runs.Recor
 // file counts if that file is gone, as after a move.
 func (r *Run) lastWithoutSeries(series *plan.Series) (string, error) {
 	jobs, err := r.state.Jobs()
+	// An id that differs only in its date is the best sign of one schedule.
+	isKin := func(record runs.Record) bool {
+		return record.Job != "" && plan.Undated(record.ID) == plan.Undated(r.record.ID)
+	}
+	isBetter := func(a, b runs.Record) bool {
+		if isKin(a) != isKin(b) {
+			return isKin(a)
+		}
+		return a.Started.After(b.Started)
+	}
 	var last runs.Record
 	for _, job := range jobs {
 		record, _, err := r.state.Inspect(job)
-		if err != nil || len(record.Series) > 0 || record.Started.Before(last.Started) ||
+		if err != nil || len(record.Series) > 0 || !isBetter(record, last) ||
 			!r.job.plan.Fingerprint.Resembles(record.Fingerprint, len(series.Dated) > 0) {
 			continue
 		}
@@ -198,7 +213,8 @@ func (p *pipeline) seriesOf(source *plan.Source) func() (connector.Series, error
 		}
 		series := connector.Series{
 			Name: runs.SeriesName(record.Series[source.Key], scope), Target: runs.SeriesName(source.Series.Sinks),
-			Previous: head.Previous, Refreshes: source.Series.Refreshes, Appends: source.Series.Appends,
+			Previous: head.Previous, Rewound: head.Rewound,
+			Refreshes: source.Series.Refreshes, Appends: source.Series.Appends,
 		}
 		for _, id := range slices.Sorted(maps.Keys(head.Inherited)) {
 			series.Reached = append(series.Reached, connector.Split(head.Inherited[id]))

@@ -168,3 +168,28 @@ func TestATopicThatIsMadeAnewUnderARunFailsIt(t *testing.T) {
 	s.send(1)
 	assert.ErrorIs(t, run.Wait().Err, connector.ErrTargetBehind)
 }
+
+func TestAFreshRunReadsAgainWhatTheTopicHasLost(t *testing.T) {
+	t.Parallel()
+	for _, id := range []string{"monday", "tuesday"} {
+		t.Run(id, func(t *testing.T) {
+			s := newSite(t)
+			s.save("job.conf", slowly+fromIn+toOut)
+			s.send(2)
+			s.run("job.conf", "sunday")
+			s.send(500)
+			monday := s.startSlowly("job.conf", "monday")
+			monday.Savepoint()
+			require.Equal(t, engine.Suspended, monday.Wait().Status)
+			s.remake("out")
+			require.ErrorIs(t, s.try("job.conf", id), connector.ErrTargetBehind)
+
+			fresh, err := s.start("job.conf", engine.RunOptions{JobID: id, Fresh: true})
+			require.NoError(t, err)
+			require.NoError(t, fresh.Wait().Err)
+			s.send(1)
+			s.run("job.conf", "wednesday")
+			assert.Equal(t, s.sent[2:], s.values("out"))
+		})
+	}
+}

@@ -47,6 +47,8 @@ type history struct {
 	imposed offsets
 	// shared has the partitions that other tables have read too. A group has only one offset for them all.
 	shared map[cluster.Partition]bool
+	// rewound is that of [connector.Series].
+	rewound bool
 }
 
 // resume returns where the earlier runs stopped, for the partitions of which anything is known.
@@ -107,7 +109,10 @@ func (e *enumerator) refill(series connector.Series, first offsets) (map[cluster
 }
 
 func (e *enumerator) recall(ctx context.Context, sub *subscription, series connector.Series) (*history, error) {
-	h := &history{reached: map[cluster.Partition][]position{}, imposed: offsets{}, shared: map[cluster.Partition]bool{}}
+	h := &history{
+		reached: map[cluster.Partition][]position{}, imposed: offsets{}, shared: map[cluster.Partition]bool{},
+		rewound: series.Rewound,
+	}
 	for _, split := range series.Reached {
 		at, err := decode[position](split.Position)
 		if err != nil {
@@ -143,7 +148,7 @@ func (e *enumerator) addGroup(ctx context.Context, h *history, group, target str
 		switch isOurs := json.Unmarshal([]byte(offset.Metadata), &n) == nil && n.TopicID+n.Target != ""; {
 		case !isOurs && wasLast:
 			h.imposed[p] = offset.At
-		case h.shared[p], target != "" && n.Target != "" && n.Target != target:
+		case h.shared[p], h.rewound, target != "" && n.Target != "" && n.Target != target:
 		default:
 			h.reached[p] = append(h.reached[p], position{Next: offset.At, TopicID: n.TopicID, Last: n.Last})
 		}

@@ -23,6 +23,7 @@ func TestAScheduledJobTakesOnlyNewMessages(t *testing.T) {
 	move := func(s *site) { require.NoError(s.t, os.Rename(s.path("job.conf"), s.path("moved.conf"))) }
 	loseState := func(s *site) { require.NoError(s.t, os.RemoveAll(s.path("state"))) }
 	edit := func(s *site) { s.save("job.conf", fromIn+query("SELECT id FROM t WHERE id >= 0")+toOut) }
+	editSink := func(s *site) { s.save("job.conf", fromIn+"sink { Kafka { BROKER, topic = out } }") }
 	forget := (*site).forgetOffsets
 	const monday, tuesday = "orders-2026-03-30", "orders-2026-03-31"
 	for name, c := range map[string]struct {
@@ -33,6 +34,7 @@ func TestAScheduledJobTakesOnlyNewMessages(t *testing.T) {
 		"dated ids, and forgotten offsets": {monday, tuesday, "job.conf", []func(*site){forget}},
 		"dated ids, and a lost state":      {monday, tuesday, "job.conf", []func(*site){loseState}},
 		"dated ids, and an edit":           {monday, tuesday, "job.conf", []func(*site){edit, forget}},
+		"dated ids, and an edited sink":    {monday, tuesday, "job.conf", []func(*site){editSink, forget}},
 		"any ids":                          {"17", "a81f", "job.conf", []func(*site){forget}},
 		"a first id":                       {"", tuesday, "job.conf", []func(*site){forget}},
 		"a moved file":                     {"", "", "moved.conf", []func(*site){move, forget}},

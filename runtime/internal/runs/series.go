@@ -50,6 +50,8 @@ type Head struct {
 	// Previous is the job of the run before, and Inherited where the runs before got to.
 	Previous  string `json:"previous,omitempty"`
 	Inherited Splits `json:"inherited,omitempty"`
+	// Rewound is that of [connector.Series].
+	Rewound bool `json:"rewound,omitempty"`
 }
 
 // Reach is how far one attempt has got.
@@ -57,6 +59,8 @@ type Reach struct {
 	Splits Splits `json:"splits"`
 	// Provisional is set while the rows up to there cannot be seen yet. No later run continues from such a reach.
 	Provisional bool `json:"provisional,omitempty"`
+	// Void is set when a target has lost rows of the run. The next run then starts where this one did.
+	Void bool `json:"void,omitempty"`
 }
 
 // SeriesName makes a name or an alias of the parts of a description.
@@ -173,13 +177,19 @@ func (d Directory) EachReach(series, run string, visit func(Attempt, Reach)) err
 	return nil
 }
 
-// Reached returns where the runs of a series have got to, its head included.
-func (d Directory) Reached(head Head) (Splits, error) {
-	reached := Splits{}
-	maps.Copy(reached, head.Inherited)
-	return reached, d.EachReach(head.Names[0], head.Run, func(_ Attempt, reach Reach) {
-		if !reach.Provisional {
-			maps.Copy(reached, reach.Splits)
+// Reached returns where the runs of a series have got to, its head included, and whether that is a step back.
+func (d Directory) Reached(head Head) (reached Splits, rewound bool, err error) {
+	own, void := Splits{}, false
+	err = d.EachReach(head.Names[0], head.Run, func(_ Attempt, reach Reach) {
+		if void = void || reach.Void; !reach.Provisional {
+			maps.Copy(own, reach.Splits)
 		}
 	})
+	if void {
+		return head.Inherited, true, err
+	}
+	reached = Splits{}
+	maps.Copy(reached, head.Inherited)
+	maps.Copy(reached, own)
+	return reached, head.Rewound && len(own) == 0, err
 }

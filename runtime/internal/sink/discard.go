@@ -19,11 +19,17 @@ func (c *Committer) Discard(ctx context.Context) error {
 		if errors.Is(err, connector.ErrTargetBehind) {
 			c.Log.Info("the pending commits of a target that has lost earlier ones are dropped", "sink", sink.Name)
 			delete(c.Restored.Sinks, sink.Key)
-		} else if err != nil {
+			err = c.voidOrigins()
+		}
+		if err != nil {
 			return err
 		}
 	}
-	if err := c.recoverSinks(ctx); err != nil && !errors.Is(err, connector.ErrTargetBehind) {
+	err := c.recoverSinks(ctx)
+	if errors.Is(err, connector.ErrTargetBehind) {
+		err = c.voidOrigins()
+	}
+	if err != nil {
 		return err
 	}
 	for _, sink := range c.Sinks {

@@ -14,6 +14,8 @@ type Reach interface {
 	Advance(splits []connector.Split) (visible bool, err error)
 	// Confirm is called when the rows of all but the isolated tables can be seen. It returns the splits that waited.
 	Confirm(isolated map[string]bool) ([]connector.Split, error)
+	// Void has the next run read again all that this one has read.
+	Void() error
 }
 
 func (o *Origin) acknowledge(ctx context.Context, unfinished, finished []connector.Split) error {
@@ -23,6 +25,17 @@ func (o *Origin) acknowledge(ctx context.Context, unfinished, finished []connect
 		}
 	}
 	return o.acknowledgement.Acknowledge(ctx, unfinished, finished)
+}
+
+func (c *Committer) voidOrigins() error {
+	for _, origin := range c.Origins {
+		if origin.Reach != nil {
+			if err := origin.Reach.Void(); err != nil {
+				return fmt.Errorf("%s: %w", origin.Plan.Name, err)
+			}
+		}
+	}
+	return nil
 }
 
 func (c *Committer) confirmOrigins(ctx context.Context, isolated map[string]bool) error {
