@@ -22,6 +22,8 @@ const (
 	maxScale         = 1 << 17
 
 	day = 24 * time.Hour
+	// endOf9999 is in milliseconds.
+	endOf9999 = 253_402_300_800_000
 )
 
 // logicalColumn reads a column that Debezium may spell as a count of time units, or as the bytes of a decimal.
@@ -111,7 +113,8 @@ func (c *logicalColumn) unit(count int64) time.Duration {
 	case scale != nil:
 		return time.Nanosecond
 	}
-	// Each unit has a range of plausible counts to itself: times after 00:01:26.4, and the years 1972 to 2286.
+	// Each unit has a range of plausible counts to itself: times after 00:01:26.4, and the years 1972 to 2286. The year
+	// 9999 often stands for "never", and in the next unit it is 1978, so that unit's range starts after it.
 	least, most := int64(63_072_000_000), int64(10_000_000_000_000)
 	units := []time.Duration{time.Millisecond, time.Microsecond, time.Nanosecond}
 	if id == row.Time {
@@ -121,7 +124,9 @@ func (c *logicalColumn) unit(count int64) time.Duration {
 		if count >= least && count < most {
 			return unit
 		}
-		count /= 1000
+		if count /= 1000; id != row.Time {
+			least = endOf9999 / 1000
+		}
 	}
 	return 0
 }

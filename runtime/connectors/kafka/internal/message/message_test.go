@@ -150,6 +150,8 @@ func TestDebeziumsOwnSpellings(t *testing.T) {
 		{"timestamp", "", "1589362330904", `"2020-05-13T09:32:10.904"`},
 		{"timestamp", "", "1589362330904001", `"2020-05-13T09:32:10.904001"`},
 		{"timestamp", "", "1589362330904000001", `"2020-05-13T09:32:10.904000001"`},
+		{"timestamp", "", "253402300799000", "set the column's columnScale"},
+		{"timestamp", "", "253402300799000000", "set the column's columnScale"},
 		{"timestamp", "", "-1500", "set the column's columnScale"},
 		{"timestamp, columnScale = 3", "", "-1500", `"1969-12-31T23:59:58.5`},
 		{"timestamp", "io.debezium.time.MicroTimestamp", "1589362330904", `"1970-01-19T09:29:22.330904"`},
