@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -84,4 +85,38 @@ func resumeKafkaPending(w *workspace) {
 	defer b.Close()
 	w.resume(b.flag())
 	w.requireEveryRowOnce(b.committed("out"))
+}
+
+// runNightly adds messages to the topic, and runs the job that takes them.
+func (b broker) runNightly(day string, values []string) {
+	b.produce("in", values)
+	b.w.write("job.conf", `
+		source { Kafka { bootstrap.servers = "`+b.ListenAddrs()[0]+`", topic = in, schema { fields { id = int } } } }
+		sink { LocalFile { path = out, file_format_type = json } }`)
+	b.w.start("run job.conf --job-id nightly-" + day).wait(0)
+}
+
+// leaveKafkaScheduled finishes two runs under dated ids, of which the second takes every message so far.
+func leaveKafkaScheduled(w *workspace) {
+	b := w.startBroker()
+	defer b.Close()
+	require.NoError(w, b.CreateTopic("in", 2, nil))
+	b.runNightly("2026-03-29", nil)
+	b.runNightly("2026-03-30", objects()[:inputRows/2])
+}
+
+func resumeKafkaScheduled(w *workspace) {
+	b := w.startBroker()
+	defer b.Close()
+	if len(w.glob(".culvert/series")) > 0 {
+		// The state alone must know the offsets.
+		client := b.connect()
+		defer client.Close()
+		groups, err := kadm.NewClient(client).ListGroups(w.Context())
+		require.NoError(w, err)
+		_, err = kadm.NewClient(client).DeleteGroups(w.Context(), groups.Groups()...)
+		require.NoError(w, err)
+	}
+	b.runNightly("2026-03-31", objects()[inputRows/2:])
+	w.requireEveryRowOnce(w.lines("out/*.json"))
 }

@@ -37,6 +37,10 @@ func leaveAggregate(w *workspace) {
 		transform { Aggregate { group_by = [odd], aggregates = [
 			{ function = count, name = n }, { function = sum, field = price, name = total }
 			{ function = min, field = id, name = least }, { function = max, field = id, name = most }] } }`)
+	w.suspendWithTotals()
+}
+
+func (w *workspace) suspendWithTotals() {
 	p := w.start(run + slowly)
 	w.await("checkpoints with rows", func() bool {
 		saved, err := w.state().Run("nightly")

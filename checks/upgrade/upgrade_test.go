@@ -27,6 +27,8 @@ var scenarios = map[string]scenario{
 	"jdbc-pending":    {leaveJdbcPending, resumeJdbcPending},
 	"jdbc-refresh":    {leaveJdbcRefresh, resumeJdbcPending},
 	"kafka-pending":   {leaveKafkaPending, resumeKafkaPending},
+	"kafka-scheduled": {leaveKafkaScheduled, resumeKafkaScheduled},
+	"sql-totals":      {leaveSQLTotals, resumeSQLTotals},
 	"iceberg":         {leaveIceberg, resumeIceberg},
 	"deduplicate":     {leaveDeduplicate, resumeDeduplicate},
 	"aggregate":       {leaveAggregate, resumeAggregate},

@@ -24,7 +24,7 @@ var columns = []column{
 	{"x", "double", "float8", double}, {"y", "double", "float8", double},
 	{"p", "decimal(38, 10)", "numeric(38, 10)", decimal(1e17, 10)},
 	{"q", "decimal(12, 4)", "numeric(12, 4)", decimal(1e5, 4)},
-	{"r", "decimal(6, 2)", "numeric(6, 2)", decimal(1e4, 2)}, {"w", "decimal", "numeric", decimal(1e18, 25)},
+	{"r", "decimal(6, 2)", "numeric(6, 2)", decimal(1e4, 2)}, {"w", "decimal(45, 25)", "numeric(45, 25)", decimal(1e18, 25)},
 	{"f", "float", "float4", func(r *rand.Rand) string { return fmt.Sprint(r.Float32() * 1000) }},
 	{"s", "string", "text", text("aaabbcAé жЖ😀%_", 9)}, {"t", "string", "text", text("abé", 2)},
 	{"pattern", "string", "text", text("%%%__abé", 4)}, {"digits", "string", "text", text("0123456789-x", 5)},
