@@ -70,6 +70,9 @@ func (w *writer) write(p []byte, offset func() int) (n int, err error) {
 func (w *writer) Sync() error { return w.do(OpSync, w.node.sync, func() { clear(w.node.dirty) }) }
 
 func (w *writer) Close() error {
-	release := func() { w.closed = true }
+	release := func() {
+		w.closed = true
+		delete(w.node.writers, w)
+	}
 	return w.do(OpClose, release, release)
 }

@@ -72,7 +72,7 @@ func (f *FS) Create(name string) (vfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &writer{handle{fs: f, name: name, node: n}}, nil
+	return newWriter(handle{fs: f, name: name, node: n}), nil
 }
 
 // Overwrite implements [vfs.Overwriter].
@@ -81,7 +81,7 @@ func (f *FS) Overwrite(name string) (vfs.InPlaceFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &writer{h}, nil
+	return newWriter(h), nil
 }
 
 // Open implements [vfs.FS].
@@ -187,7 +187,11 @@ func (f *FS) move(kind OpKind, from, to string, run func(source, target slot) er
 		case source.node().isDir():
 			return syscall.EISDIR
 		}
-		return run(source, target)
+		moved := source.node()
+		if err = run(source, target); err == nil {
+			moved.revision, moved.renamed = moved.revision+1, true
+		}
+		return err
 	})
 }
 

@@ -5,12 +5,15 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/culvert/culvert/runtime/vfs"
 )
 
 const blockBytes = 512
 
 // node is a file or a directory, both as processes see it and as the disk has it.
 type node struct {
+	history
 	modified time.Time
 
 	entries, durableEntries map[string]*node // nil for a file
@@ -20,10 +23,14 @@ type node struct {
 }
 
 func newDir() *node {
-	return &node{modified: time.Now(), entries: map[string]*node{}, durableEntries: map[string]*node{}}
+	return &node{
+		history: newHistory(), modified: time.Now(), entries: map[string]*node{}, durableEntries: map[string]*node{},
+	}
 }
 
-func newFile() *node { return &node{modified: time.Now(), dirty: map[int]bool{}} }
+func newFile() *node {
+	return &node{history: newHistory(), modified: time.Now(), dirty: map[int]bool{}}
+}
 
 func (n *node) isDir() bool { return n.entries != nil }
 
@@ -36,7 +43,7 @@ func (n *node) write(p []byte, offset int) {
 	for block := offset / blockBytes; block*blockBytes < offset+len(p); block++ {
 		n.dirty[block] = true
 	}
-	n.modified = time.Now()
+	n.modified, n.revision, n.renamed = time.Now(), n.revision+1, false
 }
 
 func (n *node) sync() {
@@ -98,7 +105,7 @@ func tear(saved, written []byte, synced int, luck fate) {
 }
 
 func (n *node) info(name string) fs.FileInfo {
-	info := fileInfo{name: name, size: int64(len(n.data)), mode: 0o600, modified: n.modified}
+	info := fileInfo{name: name, size: int64(len(n.data)), mode: 0o600, modified: n.modified, identity: n.identity()}
 	if n.isDir() {
 		info.mode = fs.ModeDir | 0o700
 	}
@@ -110,6 +117,7 @@ type fileInfo struct {
 	size     int64
 	mode     fs.FileMode
 	modified time.Time
+	identity vfs.Identity
 }
 
 func (i fileInfo) Name() string       { return i.name }
@@ -117,4 +125,4 @@ func (i fileInfo) Size() int64        { return i.size }
 func (i fileInfo) Mode() fs.FileMode  { return i.mode }
 func (i fileInfo) ModTime() time.Time { return i.modified }
 func (i fileInfo) IsDir() bool        { return i.mode.IsDir() }
-func (i fileInfo) Sys() any           { return nil }
+func (i fileInfo) Sys() any           { return i.identity }

@@ -19,11 +19,12 @@ type entry struct {
 	size     int64
 	modified time.Time
 	mode     fs.FileMode
+	etag     string
 }
 
 func fileEntry(object minio.ObjectInfo) entry {
 	// A listing may give fractions of a second, but a header cannot, and the two must agree.
-	return entry{path.Base(object.Key), object.Size, object.LastModified.Truncate(time.Second), 0o644}
+	return entry{path.Base(object.Key), object.Size, object.LastModified.Truncate(time.Second), 0o644, object.ETag}
 }
 
 func dirEntry(key string) entry { return entry{name: path.Base(key), mode: fs.ModeDir | 0o755} }
@@ -33,7 +34,6 @@ func (e entry) Size() int64        { return e.size }
 func (e entry) Mode() fs.FileMode  { return e.mode }
 func (e entry) ModTime() time.Time { return e.modified }
 func (e entry) IsDir() bool        { return e.mode.IsDir() }
-func (e entry) Sys() any           { return nil }
 
 func (f *FS) head(key string) (minio.ObjectInfo, error) {
 	if key == "" {

@@ -28,7 +28,10 @@ func (f *FS) Open(name string) (vfs.Reader, error) {
 }
 
 func (f *FS) newReader(object minio.ObjectInfo) *reader {
-	return &reader{fs: f, key: object.Key, etag: object.ETag, size: object.Size, idle: make(chan *stream, 1)}
+	return &reader{
+		fs: f, key: object.Key, etag: object.ETag, size: object.Size, info: fileEntry(object),
+		idle: make(chan *stream, 1),
+	}
 }
 
 // reader keeps the latest response open, for the read that carries on from it.
@@ -36,6 +39,7 @@ type reader struct {
 	fs        *FS
 	key, etag string
 	size      int64
+	info      entry
 	idle      chan *stream
 }
 
