@@ -96,5 +96,8 @@ type Attempt struct {
 	Epoch uint64
 	// Series reads what the job's earlier runs have left. It is nil unless the source sets [SourceInfo.Continues].
 	Series func() (Series, error)
-	Log    *slog.Logger
+	// Refresh tells a source without a Series that its rows take the place of a target's old ones, so that input which
+	// it leaves out is lost there.
+	Refresh bool
+	Log     *slog.Logger
 }

@@ -24,6 +24,9 @@ type SourceInfo struct {
 	Failed []FailedTable
 	// Reads lists the places that the rows come from.
 	Reads []Input
+	// NoInput is set when a table has nothing to read from, such as a folder without files, as opposed to input that
+	// holds no rows. It says where, and what to do. A batch job then starts no run that erases a target.
+	NoInput error
 	// Unbounded is set when the input has no end. A batch job refuses such a source.
 	Unbounded bool
 	// Multiplexed is set when a reader reads all its splits side by side, as with partitions of a log. Splits are then
@@ -128,7 +131,8 @@ type Acknowledger interface {
 // Acknowledgement reports consumed input to a source's origin.
 type Acknowledgement interface {
 	// Acknowledge is called once every sink has committed a checkpoint, with the splits that are unfinished in it and
-	// those that finished since the one before. It may be repeated after a crash.
+	// those that finished since the one before. It may be repeated after a crash. In an [Attempt.Refresh] it is called
+	// only at the end, with all splits.
 	Acknowledge(ctx context.Context, unfinished, finished []Split) error
 	Close() error
 }

@@ -92,6 +92,7 @@ func (p *pipeline) connectorAttempt(from restoration, key, name string) connecto
 func (p *pipeline) sourceAttempt(from restoration, planned *plan.Source) connector.Attempt {
 	attempt := p.connectorAttempt(from, planned.Key, planned.Name)
 	attempt.Series = p.seriesOf(planned)
+	attempt.Refresh = planned.Series == nil && p.owner.job.plan.Refreshes(p.plan)
 	return attempt
 }
 

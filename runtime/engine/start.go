@@ -90,6 +90,9 @@ func (r *Run) begin(ctx context.Context, identity runs.Identity, early func(*pip
 		return connector.Mark(err, ErrMismatch)
 	}
 	r.record = saved
+	if err := r.checkRefresh(identity, found); err != nil {
+		return err
+	}
 	switch {
 	case !found && r.options.Fresh:
 		r.newRun(identity, runs.NewRun())

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,13 +35,13 @@ func (f *checkFlags) load(ctx context.Context, path string, log io.Writer) (*eng
 	}
 	err = job.CheckState(engine.State{Dir: f.state.location, Place: remotePlace(f.state.location)})
 	if err != nil || f.jobID == "" {
-		return job, err
+		return job, cmp.Or(err, job.CheckInput())
 	}
 	return job, f.state.with(func(state engine.State) error {
 		if err := job.Fits(state, f.jobID); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		return nil
+		return job.CheckInput()
 	})
 }
 

@@ -58,7 +58,9 @@ type SourceState struct {
 	// Finished holds the splits that ended since the checkpoint before.
 	Finished []Split `json:"finished,omitempty"`
 	// Copied holds every finished split of a source that reads a snapshot, for the next snapshot to be compared with.
-	Copied []Split `json:"copied,omitempty"`
+	// So it does in a refresh, whose origin hears of them only at the end. Released is set before it does.
+	Copied   []Split `json:"copied,omitempty"`
+	Released bool    `json:"released,omitempty"`
 	// Undo holds the splits that readers have touched since the checkpoint before, as they stood then.
 	Undo []Split `json:"undo,omitempty"`
 	// Done is the size of the input that lies behind, for the share done.
@@ -269,6 +271,15 @@ func (c Checkpoint) Acknowledged() Checkpoint {
 		source.Finished, source.Undo = nil, nil
 		return source
 	})
+	return c
+}
+
+// Release records that a source's origin is about to hear of what a refresh has consumed.
+func (c Checkpoint) Release(source string) Checkpoint {
+	state := c.Sources[source]
+	state.Released = true
+	c.Sources = maps.Clone(c.Sources)
+	c.Sources[source] = state
 	return c
 }
 

@@ -92,6 +92,7 @@ func Build(ctx context.Context, file *jobfile.File, settings Settings) (*Job, er
 		return nil, err
 	}
 	planSeries(file, vertices)
+	job.NoInput = checkRefreshes(env, vertices)
 	job.Pipelines = sharded(pipelinesOf(vertices), env.Shards)
 	job.Fingerprint = fingerprintOf(file, env, vertices)
 	job.Fingerprint.pinShards(env, vertices)

@@ -18,7 +18,9 @@ type Job struct {
 	// Warnings are the mistakes that do not change the result, and unknown options if those are allowed.
 	Warnings    []*option.Error
 	Fingerprint Fingerprint
-	Places      *Places
+	// NoInput says why no new run may start: it would erase a target, and a source has nothing to read from.
+	NoInput error
+	Places  *Places
 }
 
 // Env holds the options of the env block.

@@ -186,7 +186,7 @@ func TestAssertCountsTheRowsOfAllShards(t *testing.T) {
 func TestAJobWithoutRowsMakesOneEmptyFile(t *testing.T) {
 	s := site{t, t.TempDir()}
 	s.write("in", 0, 0, 0)
-	s.finish(4, fromFiles("in", "")+toFiles("create_empty_file_when_no_data = true"))
+	s.finish(4, fromFiles("in", "fail_on_empty_directory = false")+toFiles("create_empty_file_when_no_data = true"))
 	require.Len(t, s.files("out"), 1)
 }
 

@@ -32,11 +32,7 @@ func (c *committer) Finish(ctx context.Context, rows []int64) error {
 	if err != nil || totals == nil {
 		return err
 	}
-	claims := newFolder[int](c.Shard, c.Dir, c.attempt.Epoch)
-	if _, err := claims.put(finisherName, c.Index); err != nil {
-		return err
-	}
-	if chosen, err := mustGet(claims, finisherName); err != nil || chosen != c.Index {
+	if chosen, err := c.claim(c.Dir, finisherName, c.attempt.Epoch); err != nil || !chosen {
 		return err
 	}
 	if replaces {

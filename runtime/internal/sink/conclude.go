@@ -22,7 +22,10 @@ func (c *Committer) conclude(ctx context.Context, final checkpoint.Checkpoint) e
 			return fmt.Errorf("%s: %w", sink.Name, err)
 		}
 	}
-	return c.confirmOrigins(ctx, final.IsolatedTables())
+	if err := c.confirmOrigins(ctx, final.IsolatedTables()); err != nil {
+		return err
+	}
+	return c.release(ctx, final)
 }
 
 func (c *Committer) replace(ctx context.Context, sink *Destination, isolated map[string]bool) error {

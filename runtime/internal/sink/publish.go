@@ -34,6 +34,9 @@ func (c *Committer) publish(ctx context.Context, stored checkpoint.Checkpoint) e
 		return c.amend(ctx, stored, failed)
 	}
 	for _, origin := range c.Origins {
+		if origin.Attempt.Refresh {
+			continue
+		}
 		state := stored.Sources[origin.Plan.Key]
 		err := origin.acknowledge(ctx, healthy(state.Splits, isolated), healthy(state.Finished, isolated))
 		if err != nil {

@@ -60,7 +60,8 @@ func New(scope *task.Scope, config Config) *Source {
 	}
 	s.ledger = newLedger(config.Saved, config.Plan.Parallelism, info.Multiplexed,
 		config.Tables.IsIsolated, config.Share)
-	if config.Instant != nil {
+	_, listens := config.Plan.Connector.(connector.Acknowledger)
+	if config.Instant != nil || listens && config.Attempt.Refresh {
 		s.ledger.keepCopied(config.Saved.Copied)
 	}
 	s.coordinator = newCoordinator(s)
@@ -130,7 +131,7 @@ func (s *Source) Snapshot(ctx context.Context, barrier checkpoint.Barrier) (chec
 	if err != nil {
 		return checkpoint.State{}, err
 	}
-	state.Profile = s.Profile
+	state.Profile, state.Released = s.Profile, s.Saved.Released
 	for _, r := range s.readers {
 		s.letters, r.sealed = append(s.letters, r.sealed...), nil
 	}

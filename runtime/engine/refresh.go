@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+
+	"github.com/culvert/culvert/runtime/connector"
+	"github.com/culvert/culvert/runtime/internal/checkpoint"
+	"github.com/culvert/culvert/runtime/internal/runs"
+)
+
+// CheckInput returns an error that matches [ErrBadJob] if a new run would empty a target because a source has no input
+// at all, such as a folder without files. [Job.Start] checks that too, unless it resumes.
+func (j *Job) CheckInput() error { return j.secrets.error(connector.Mark(j.plan.NoInput, ErrBadJob)) }
+
+// checkRefresh refuses a start that would refresh a target from none of its input, or from what is left of it.
+// The run's record is the saved one, if one was found.
+func (r *Run) checkRefresh(identity runs.Identity, found bool) error {
+	finished := r.record.Status == runs.Finished
+	switch {
+	case found && finished && identity.ID != "" && !r.options.Fresh:
+		return nil
+	case !found || finished:
+		return r.job.CheckInput()
+	case r.job.plan.NoInput == nil && !r.options.Fresh:
+		return nil
+	}
+	_, overviews, err := r.state.Directory.Inspect(identity.Job)
+	switch {
+	case err != nil:
+		return err
+	case r.options.Fresh:
+		return errors.Join(r.checkReleased(overviews), r.job.CheckInput())
+	case anyStored(overviews):
+		// The run itself may have cleared its input away.
+		return nil
+	}
+	return r.job.CheckInput()
+}
+
+// checkReleased refuses to start over from input that the unfinished run has begun to clear away.
+func (r *Run) checkReleased(overviews []checkpoint.Overview) error {
+	// The shards of a source release their input together.
+	releasing, waiting := map[string]bool{}, map[string]bool{}
+	for i, overview := range overviews {
+		latest, err := checkpoint.Load(r.state.FS, r.state.CheckpointDir(r.record, i+1), overview)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		for key, source := range latest.Sources {
+			waiting[key] = waiting[key] || len(source.Copied) > 0 && !source.Released
+			if source.Released && !overview.Finished {
+				releasing[key] = true
+			}
+		}
+	}
+	if maps.DeleteFunc(releasing, func(key string, _ bool) bool { return waiting[key] }); len(releasing) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w: the unfinished run has refreshed its target and may have cleared part of its input away, "+
+		"so a fresh one would load only the rest; run the job once without --fresh", ErrMismatch)
+}
