@@ -3,9 +3,7 @@ package file
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"path"
 	"slices"
@@ -13,6 +11,7 @@ import (
 
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
+	"github.com/culvert/culvert/runtime/vfs"
 )
 
 // Shares of a file shrink towards its end, so that the readers finish together.
@@ -25,8 +24,11 @@ type enumeratorState struct {
 	// Splits counts those made so far, to give each its own id.
 	Splits int64 `json:"splits"`
 	// Listed has an entry for each table whose directory has been listed. For a continuous table it holds the files
-	// that were taken and are still there.
-	Listed map[string][]version `json:"listed"`
+	// that are there, and some that have left.
+	Listed  map[string][]tracked   `json:"listed"`
+	Folders map[string]folderState `json:"folders,omitempty"`
+	// Files counts those that continuous tables have found.
+	Files int64 `json:"files,omitempty"`
 	// Dividing holds what is left of the large files.
 	Dividing []undivided `json:"dividing,omitempty"`
 }
@@ -41,6 +43,7 @@ type enumerator struct {
 	source  *source
 	systems mounts
 	log     *slog.Logger
+	refresh bool
 	state   enumeratorState
 	// due has the time of the next look at each table that is still to be looked at.
 	due map[*sourceTable]time.Time
@@ -52,7 +55,9 @@ type enumerator struct {
 func (s *source) NewEnumerator(
 	_ context.Context, attempt connector.Attempt, saved []byte,
 ) (connector.Enumerator, error) {
-	e := &enumerator{source: s, systems: mounts{}, log: attempt.Log, due: map[*sourceTable]time.Time{}}
+	e := &enumerator{
+		source: s, systems: mounts{}, log: attempt.Log, refresh: attempt.Refresh, due: map[*sourceTable]time.Time{},
+	}
 	if saved != nil {
 		var err error
 		if e.state, err = decode[enumeratorState](saved); err != nil {
@@ -64,13 +69,16 @@ func (s *source) NewEnumerator(
 	for _, failed := range s.failed {
 		known[failed.ID.String()] = true
 	}
-	listed := map[string][]version{}
+	listed, folders := map[string][]tracked{}, map[string]folderState{}
 	for id, files := range e.state.Listed {
 		if known[id] || s.byID[id] != nil {
 			listed[id] = files
+			if folder, watched := e.state.Folders[id]; watched {
+				folders[id] = folder
+			}
 		}
 	}
-	e.state.Listed = listed
+	e.state.Listed, e.state.Folders = listed, folders
 	e.state.Dividing = slices.DeleteFunc(e.state.Dividing, func(u undivided) bool {
 		return !known[u.Table] && s.byID[u.Table] == nil
 	})
@@ -123,69 +131,107 @@ func (e *enumerator) look(ctx context.Context, t *sourceTable) error {
 	if err != nil {
 		return err
 	}
-	taken, again := e.state.Listed[t.id]
-	files, err := t.filter.list(ctx, fsys, t.location.Path, e.log)
-	if err != nil && (!again || t.afterCommit == keepFile || !errors.Is(err, fs.ErrNotExist)) {
+	if t.continuous {
+		return e.watch(ctx, t, fsys)
+	}
+	found, err := t.searchAfresh(ctx, fsys, e.log)
+	if err != nil {
 		return err
 	}
-	fresh, present := e.sift(t, files, taken, again)
-	if !again && t.failIfEmpty && (len(files) == 0 || len(fresh) == 0 && !t.continuous) {
-		return connector.Permanent(
-			fmt.Errorf("%s has no file to read, and fail_on_empty_directory is set", t.location.Path))
+	files := t.aged(found.files)
+	if len(files) == 0 {
+		if err := e.checkEmpty(t); err != nil {
+			return err
+		}
 	}
-	if t.continuous {
-		e.due[t] = time.Now().Add(t.interval)
-	} else {
-		present = nil
+	splits := make([]position, len(files))
+	for i, file := range files {
+		if err := t.checkKeys(file.Name); err != nil {
+			return err
+		}
+		splits[i].version = file
 	}
-	e.changed = e.changed || !again || !slices.Equal(present, taken)
-	e.state.Listed[t.id] = present
-	e.take(t, fresh)
+	e.state.Listed[t.id], e.changed = nil, true
+	e.take(t, splits)
 	return nil
 }
 
-// sift returns the files to take now, and all that have then been taken.
-func (e *enumerator) sift(t *sourceTable, files, taken []version, again bool) (fresh, present []version) {
-	before := make(map[fileName]version, len(taken))
-	for _, file := range taken {
-		before[file.Name] = file
+// checkEmpty says why a table may not be without files at the start of a run.
+func (e *enumerator) checkEmpty(t *sourceTable) error {
+	switch {
+	case t.failIfEmpty:
+		return connector.Permanent(
+			fmt.Errorf("%s has no file to read, and fail_on_empty_directory is set", t.location.Path))
+	case e.refresh:
+		// The planner has looked too, but the files may have gone since.
+		return connector.Mark(t.noInput(), connector.ErrUnsafe)
 	}
-	for _, file := range files {
-		old, known := before[file.Name]
-		switch {
-		case known && old == file:
-		case known && t.afterCommit == keepFile:
-			e.log.Warn("a file changed after it was taken, and is not read again; "+
-				"have it renamed into place when it is complete, or set file_min_age", "file", string(file.Name))
-		case !again && t.continuous && t.skipPresent:
-		case time.Since(time.Unix(0, file.Modified)).Abs() < t.minAge:
-			continue
-		default:
-			fresh = append(fresh, file)
-		}
-		present = append(present, file)
-	}
-	return fresh, present
+	return nil
 }
 
-// take makes a split of each file, except those so large that one reader would be left with them at the end.
-func (e *enumerator) take(t *sourceTable, files []version) {
+// watch scans a drop folder, and keeps the result only if all of it succeeds.
+func (e *enumerator) watch(ctx context.Context, t *sourceTable, fsys vfs.FS) error {
+	known, again := e.state.Listed[t.id]
+	s := &scan{
+		sourceTable: t, ctx: ctx, fsys: fsys, log: e.log, now: time.Now(),
+		folder: e.state.Folders[t.id], serials: e.state.Files,
+	}
+	if err := s.list(again); err != nil {
+		return err
+	}
+	if !again && len(s.listing.files) == 0 {
+		if err := e.checkEmpty(t); err != nil {
+			return err
+		}
+	}
+	copies := slices.Clone(known)
+	for i := range copies {
+		s.files = append(s.files, &copies[i])
+	}
+	if err := s.watch(!again); err != nil {
+		return err
+	}
+	files := make([]tracked, len(s.files))
+	for i, f := range s.files {
+		files[i] = *f
+	}
+	e.changed = e.changed || !again || !slices.Equal(files, known) || s.folder != e.state.Folders[t.id]
+	e.state.Listed[t.id], e.state.Folders[t.id], e.state.Files = files, s.folder, s.serials
+	e.due[t] = time.Now().Add(t.interval)
+	e.take(t, s.splits)
+	return nil
+}
+
+// take reports splits, except those so large that one reader would be left with them at the end.
+func (e *enumerator) take(t *sourceTable, splits []position) {
 	var left int64
-	for _, file := range files {
-		left += file.Size
+	for _, p := range splits {
+		left += t.sizeOf(p)
 	}
-	for _, file := range files {
-		large := file.Size > t.splitSize
+	for _, p := range splits {
+		size := t.sizeOf(p)
+		large := size > t.splitSize
 		if t.splitSize == 0 {
-			large = file.Size >= 2*smallestShare && file.Size*int64(2*e.source.parallelism) > left
+			large = size >= 2*smallestShare && size*int64(2*e.source.parallelism) > left
 		}
-		if large && t.divide && t.packing.archive == "" && t.packing.codecFor(file.Name) == nil {
-			e.state.Dividing = append(e.state.Dividing, undivided{t.id, position{version: file}, file.Size})
+		if large && t.divide && t.packing.archive == "" && t.packing.codecFor(p.Name) == nil {
+			e.state.Dividing = append(e.state.Dividing, undivided{t.id, p, size})
 		} else {
-			e.report(t.id, position{version: file}, file.Size)
+			e.report(t.id, p, size)
 		}
-		left -= file.Size
+		left -= size
 	}
+}
+
+// sizeOf estimates the stored bytes that a new split has to read.
+func (t *sourceTable) sizeOf(p position) int64 {
+	switch {
+	case p.Done:
+		return 0
+	case p.Serial == 0 || t.packing.codecFor(p.Name) != nil:
+		return p.Size
+	}
+	return max(p.Content.Length-p.Start, 1)
 }
 
 func (e *enumerator) report(table string, p position, size int64) {
@@ -225,8 +271,19 @@ func (e *enumerator) cut(ctx context.Context, t *sourceTable, p *position, size 
 		return format.Part{}, 0, err
 	}
 	defer opened.close()
+	if p.Serial > 0 {
+		err = p.pinContent(ctx, opened)
+	} else if opened.Node != p.Node && !opened.looksLike(p.version) {
+		// Its reader looks for the file that was listed.
+		err = errChanged
+	} else {
+		err = p.pin(opened)
+	}
+	if err != nil {
+		return format.Part{}, 0, err
+	}
 	file, err := opened.next()
-	if err = cmp.Or(err, p.pin(opened)); err != nil {
+	if err != nil {
 		return format.Part{}, 0, err
 	}
 	return t.input.(format.Divider).Cut(file, p.Part, size)

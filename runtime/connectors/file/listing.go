@@ -19,6 +19,17 @@ import (
 	"github.com/culvert/culvert/runtime/vfs"
 )
 
+// bookkeeping matches what Hadoop, Spark, Hive and Impala keep beside their output: markers, summaries, and the work of
+// tasks that have not committed. They pass over every name that begins with _, which would lose a user's _data.csv.
+var bookkeeping = regexp.MustCompile(`^(_SUCCESS|_temporary|__magic(_job-.*)?|_impala_insert_staging|_(task_)?tmp\..*|` +
+	`_(common_)?metadata|_(started|committed)_(vacuum)?[0-9]+)$`)
+
+// isPassedOver reports whether a file or a directory of this name is no part of the data.
+func isPassedOver(name string) bool {
+	return isHidden(name) || strings.HasSuffix(name, "._COPYING_") ||
+		strings.HasPrefix(name, "_") && bookkeeping.MatchString(name)
+}
+
 // filter chooses the files of a table.
 type filter struct {
 	recursive   bool
@@ -46,45 +57,96 @@ func matches(pattern *regexp.Regexp, name string) bool {
 	return pattern == nil || pattern.MatchString(path.Base(name)) || pattern.MatchString(name)
 }
 
+func (f filter) admitsName(name string) bool {
+	return (matches(f.pattern, name) || f.pattern.MatchString("./"+name)) &&
+		strings.HasSuffix(strings.ToLower(name), f.extension)
+}
+
 func (f filter) admits(name string, info fs.FileInfo) bool {
 	modified := info.ModTime()
-	return info.Size() > 0 && info.Name() != "_SUCCESS" &&
-		(matches(f.pattern, name) || f.pattern.MatchString("./"+name)) &&
-		strings.HasSuffix(strings.ToLower(name), f.extension) &&
+	return info.Size() > 0 && info.Name() != "_SUCCESS" && f.admitsName(name) &&
 		!modified.Before(f.from) && (f.until.IsZero() || modified.Before(f.until))
+}
+
+// enters reports whether a listing goes down through these directories.
+func (f filter) enters(dirs []string) bool {
+	return len(dirs) == 0 || f.recursive && !slices.ContainsFunc(dirs, isPassedOver)
+}
+
+// listing is what lies at or below a table's path.
+type listing struct {
+	// files are the table's own, in the order in which they are read.
+	files []version
+	// others are those that the filter leaves out. One of the table's may have been renamed to such a name.
+	others []version
+	dirs   map[string]bool
+	// bare lists the directories that hold nothing.
+	bare []string
+	// aside lists the files that post_sync_action has renamed and not yet cleared away.
+	aside []version
+	// root is the node of the table's directory, if it has one.
+	root uint64
 }
 
 // list returns the files at or below root, in the order in which they are read.
 func (f filter) list(ctx context.Context, fsys vfs.FS, root string, log *slog.Logger) ([]version, error) {
+	found, err := f.walk(ctx, fsys, root, log)
+	return found.files, err
+}
+
+func (f filter) walk(ctx context.Context, fsys vfs.FS, root string, log *slog.Logger) (listing, error) {
 	info, err := fsys.Stat(root)
 	if err != nil {
-		return nil, classify(err)
+		return listing{}, classify(err)
 	}
 	if !info.IsDir() && !info.Mode().IsRegular() {
-		return nil, connector.Permanent(fmt.Errorf("%s is neither a file nor a directory", root))
+		return listing{}, connector.Permanent(fmt.Errorf("%s is neither a file nor a directory", root))
 	}
-	w := walk{filter: f, fsys: fsys, log: log}
+	w := walk{filter: f, fsys: fsys, log: log, listing: listing{dirs: map[string]bool{}}}
+	if info.IsDir() {
+		w.root = vfs.IdentityOf(info).Node
+	}
 	if err := w.visit(ctx, root, info, nil); err != nil {
-		return nil, classify(err)
+		return listing{}, classify(err)
 	}
 	if f.newestFirst {
-		slices.SortStableFunc(w.found, func(a, b version) int { return cmp.Compare(b.Modified, a.Modified) })
+		slices.SortStableFunc(w.files, func(a, b version) int { return cmp.Compare(b.Modified, a.Modified) })
 	}
-	return w.found, nil
+	return w.listing, nil
+}
+
+// search lists every place that one of the table's files may have been renamed to. For a table that is one file, those
+// are its siblings. A path that is missing has no files, and the error says so.
+func (t *sourceTable) search(ctx context.Context, fsys vfs.FS, log *slog.Logger) (listing, error) {
+	found, err := t.filter.walk(ctx, fsys, t.location.Path, log)
+	if t.isDirectory || unlessMissing(err) != nil {
+		return found, err
+	}
+	// The user may have no right to list the directory.
+	beside, _ := filter{}.walk(ctx, fsys, path.Dir(t.location.Path), log)
+	for _, sibling := range beside.files {
+		if string(sibling.Name) != t.location.Path {
+			found.others = append(found.others, sibling)
+		}
+	}
+	found.dirs = beside.dirs
+	return found, err
 }
 
 type walk struct {
 	filter
-	fsys  vfs.FS
-	log   *slog.Logger
-	found []version
+	listing
+	fsys vfs.FS
+	log  *slog.Logger
 }
 
 func (w *walk) visit(ctx context.Context, name string, info fs.FileInfo, above []fs.FileInfo) error {
 	switch {
 	case info.Mode().IsRegular():
 		if w.admits(name, info) {
-			w.found = append(w.found, versionOf(name, info))
+			w.files = append(w.files, versionOf(name, info))
+		} else {
+			w.others = append(w.others, versionOf(name, info))
 		}
 		return nil
 	case !info.IsDir():
@@ -100,14 +162,21 @@ func (w *walk) visit(ctx context.Context, name string, info fs.FileInfo, above [
 	if errors.Is(err, fs.ErrNotExist) && len(above) > 0 {
 		return nil
 	}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), asidePrefix) {
+			w.aside = append(w.aside, versionOf(path.Join(name, entry.Name()), entry))
+		}
+	}
+	entries = slices.DeleteFunc(entries, func(entry fs.FileInfo) bool { return isPassedOver(entry.Name()) })
+	if w.dirs[name] = true; len(entries) == 0 {
+		w.bare = append(w.bare, name)
+	}
 	above = append(above, info)
 	for _, entry := range entries {
-		if err = cmp.Or(err, ctx.Err()); err != nil || w.firstOnly && len(w.found) > 0 {
+		if err = cmp.Or(err, ctx.Err()); err != nil || w.firstOnly && len(w.files) > 0 {
 			break
 		}
-		if !isHidden(entry.Name()) {
-			err = w.visit(ctx, path.Join(name, entry.Name()), entry, above)
-		}
+		err = w.visit(ctx, path.Join(name, entry.Name()), entry, above)
 	}
 	return err
 }

@@ -1,12 +1,12 @@
 package file
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
@@ -18,7 +18,10 @@ type reader struct {
 	source  *source
 	systems mounts
 	log     *slog.Logger
+	refresh bool
 	splits  []*reading
+	// missedSince is set while no file of a drop folder is found.
+	missedSince time.Time
 }
 
 // reading is a split in the hands of a reader.
@@ -33,12 +36,14 @@ type reading struct {
 	keys    *keyValues
 	origin  string
 	decoder format.Decoder
+	// sample is that of a drop folder's file as it was opened.
+	sample uint32
 	// midway is set while the decoder has yielded some of its rows, and not all.
 	midway bool
 }
 
 func (s *source) NewReader(_ context.Context, attempt connector.Attempt, _ int) (connector.Reader, error) {
-	return &reader{source: s, systems: mounts{}, log: attempt.Log}, nil
+	return &reader{source: s, systems: mounts{}, log: attempt.Log, refresh: attempt.Refresh}, nil
 }
 
 func (r *reader) Assign(_ context.Context, split connector.Split) error {
@@ -55,7 +60,7 @@ func (r *reader) Assign(_ context.Context, split connector.Split) error {
 
 func (r *reader) Read(ctx context.Context) (connector.Chunk, error) {
 	split := r.splits[0]
-	chunk, more, err := r.read(ctx, split)
+	chunk, more, err := r.readIntact(ctx, split)
 	if err != nil || !more {
 		split.close()
 		r.splits = r.splits[1:]
@@ -78,6 +83,37 @@ func (r *reader) Read(ctx context.Context) (connector.Chunk, error) {
 	return chunk, nil
 }
 
+// readIntact lets no rows through from a file that was changed under the reader.
+func (r *reader) readIntact(ctx context.Context, s *reading) (chunk connector.Chunk, more bool, err error) {
+	for {
+		before := s.at
+		_, whole := s.decoder.(format.Indivisible)
+		cannotGoBack := whole && s.midway
+		chunk, more, err = r.read(ctx, s)
+		if s.file == nil || s.at.Abandoned {
+			return chunk, more, err
+		}
+		if s.at.Serial == 0 {
+			if !more && err == nil {
+				err = s.checkListed(ctx)
+			}
+			return chunk, more, err
+		}
+		intact, failure := s.isIntact(ctx, !more)
+		switch {
+		case intact || failure != nil:
+			return chunk, more, cmp.Or(err, failure)
+		case cannotGoBack:
+			return chunk, false, errChanged
+		case chunk.Batch != nil:
+			chunk.Batch.Release()
+		}
+		// Rotation may have left the content in a copy.
+		s.close()
+		s.at, s.file, s.decoder, s.midway = before, nil, nil, false
+	}
+}
+
 func (r *reader) read(ctx context.Context, s *reading) (chunk connector.Chunk, more bool, err error) {
 	if s.file == nil {
 		if more, err = r.open(ctx, s); !more || err != nil {
@@ -98,10 +134,8 @@ func (r *reader) read(ctx context.Context, s *reading) (chunk connector.Chunk, m
 		return chunk, true, nil
 	}
 	s.at.Member, s.at.Part = s.at.Member+1, format.Part{}
-	if more, err = s.openMember(); more || err != nil {
-		return chunk, more, err
-	}
-	return chunk, false, s.checkUnchanged()
+	more, err = s.openMember()
+	return chunk, more, err
 }
 
 // open goes to the split's position, and reports whether there is anything to read.
@@ -110,28 +144,23 @@ func (r *reader) open(ctx context.Context, s *reading) (more bool, err error) {
 	if s.fsys, err = r.systems.get(ctx, t.location); err != nil {
 		return false, err
 	}
-	s.file, err = t.open(s.fsys, s.at.version)
-	if t.continuous && !s.at.Pinned {
-		gone := errors.Is(err, fs.ErrNotExist)
-		if gone {
-			r.log.Warn("a file was taken away before it was read", "file", string(s.at.Name))
-		}
-		// Where files are cleared away once read, the enumerator takes the new version for a new file.
-		if gone || err == nil && t.afterCommit != keepFile && s.file.version != s.at.version {
-			s.at.Abandoned = true
-			return false, nil
-		}
+	// The file may have another name by now, in another partition.
+	s.keys = t.shape.valuesOf(string(s.at.Name))
+	if s.at.Serial > 0 {
+		more, err = r.openTaken(ctx, s)
+	} else {
+		more, err = r.openListed(ctx, s)
 	}
-	if err == nil {
-		err = s.at.pin(s.file)
+	if !more || err != nil {
+		return false, err
 	}
+	s.file.next = s.file.first
 	for skipped := 0; skipped < s.at.Member && err == nil; skipped++ {
 		_, err = s.file.next()
 	}
 	if err != nil {
 		return false, err
 	}
-	s.keys = t.shape.valuesOf(string(s.at.Name))
 	more, err = s.openMember()
 	s.file.content.read.Store(0)
 	return more, err
@@ -154,22 +183,6 @@ func (s *reading) openMember() (bool, error) {
 		s.decoder, s.origin = decoder, content.Name
 	}
 	return err == nil, err
-}
-
-// checkUnchanged refuses a file that was being written while it was read: its last row may be cut short.
-func (s *reading) checkUnchanged() error {
-	info, err := s.fsys.Stat(string(s.at.Name))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err != nil:
-		s.file.content.failure.Store(&err)
-		return err
-	case versionOf(string(s.at.Name), info) != s.at.version:
-		return errors.New("it changed while it was being read; " +
-			"have it renamed into place when it is complete, or set file_min_age")
-	}
-	return nil
 }
 
 func (s *reading) close() {

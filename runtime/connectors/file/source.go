@@ -3,6 +3,8 @@ package file
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,12 +20,15 @@ import (
 	"github.com/culvert/culvert/runtime/row"
 )
 
-const stateVersion = 1
+// stateVersion 2 knows the files of a drop folder by their identity and content.
+const stateVersion = 2
 
 type source struct {
-	tables      []*sourceTable
-	byID        map[string]*sourceTable
-	failed      []connector.FailedTable
+	tables []*sourceTable
+	byID   map[string]*sourceTable
+	failed []connector.FailedTable
+	// undescribed holds the tables of failed.
+	undescribed []*sourceTable
 	parallelism int
 }
 
@@ -35,16 +40,24 @@ type sourceTable struct {
 	packing  packing
 	input    format.Input
 	shape    shape
+	// appendable is the input, if its files can be continued.
+	appendable format.Appendable
+	planned
 
-	failIfEmpty bool
-	minAge      time.Duration
+	// failIfEmpty and mayBeEmpty are both unset if the job leaves it open.
+	failIfEmpty, mayBeEmpty bool
+	ignoreMissing           bool
+	minAge                  time.Duration
 	// divide lets readers share a file, in parts of splitSize if that is set.
 	divide    bool
 	splitSize int64
 
 	continuous  bool
 	skipPresent bool
+	// followsBusy is set when the rows of a file that never reaches minAge are taken all the same.
+	followsBusy bool
 	interval    time.Duration
+	lastRowWait time.Duration
 	afterCommit string
 	backup      string
 }
@@ -84,6 +97,7 @@ func (s Storage) newSource(ctx context.Context, config connector.SourceConfig) (
 		switch {
 		case err != nil && listed:
 			src.failed = append(src.failed, connector.FailedTable{ID: table.ID, Err: err})
+			src.undescribed = append(src.undescribed, t)
 		case errors.Is(err, fs.ErrNotExist):
 			sourcePath.Errorf(options, "%s does not exist", t.location.Path)
 		case err != nil:
@@ -125,6 +139,8 @@ func (s Storage) newSourceTable(options *option.Set, config connector.SourceConf
 		skipPresent: startMode.Get(options) == "latest", interval: scanInterval.Get(options),
 		afterCommit: afterCommit.Get(options), continuous: config.Streaming,
 	}
+	t.mayBeEmpty, t.ignoreMissing = failIfEmpty.IsSet(options) && !t.failIfEmpty, ignoreMissing.Get(options)
+	t.followsBusy, t.lastRowWait = !minAge.IsSet(options), lastRowWait.Get(options)
 	syncMode.Get(options)
 	if mode, set := discoveryMode.Lookup(options); set {
 		t.continuous = mode == "continuous"
@@ -149,6 +165,9 @@ func (s Storage) newSourceTable(options *option.Set, config connector.SourceConf
 		BatchRows:  min(cmp.Or(config.ChunkRows, row.TargetRows), row.TargetRows),
 		BatchBytes: min(cmp.Or(config.ChunkBytes, row.TargetBytes), row.TargetBytes),
 	})
+	if t.packing.archive == "" {
+		t.appendable, _ = t.input.(format.Appendable)
+	}
 	_, divisible := t.input.(format.Divider)
 	// A file that is to be moved or deleted stays one split, so that its end is one event.
 	t.divide = splitFiles.Get(options) && divisible && config.Parallelism > 1 && t.afterCommit == keepFile
@@ -163,9 +182,8 @@ func (t *sourceTable) describe(
 	if err != nil {
 		return nil, nil, err
 	}
-	sampling := t.filter
-	sampling.firstOnly = !t.filter.newestFirst
-	files, err := sampling.list(ctx, fsys, t.location.Path, log)
+	found, err := t.filter.walk(ctx, fsys, t.location.Path, log)
+	files := found.files
 	if err != nil {
 		return nil, nil, err
 	}
@@ -179,17 +197,20 @@ func (t *sourceTable) describe(
 	case len(columns) == 0:
 		columns = []row.Column{{Name: "content", Type: row.Type{ID: row.String}}}
 	}
-	if withPartitions && len(files) > 0 {
-		keys, _ = partitionsIn(string(files[0].Name))
-	}
-	return columns, keys, nil
+	return columns, t.plan(found, columns, withPartitions), nil
 }
 
 func (s *source) Describe() connector.SourceInfo {
 	info := connector.SourceInfo{Failed: s.failed, StateVersion: stateVersion}
+	for _, t := range s.undescribed {
+		info.Reads = append(info.Reads, connector.Input{Place: t.location.Place()})
+	}
 	for _, t := range s.tables {
 		info.Tables = append(info.Tables, t.shape.table)
 		info.Unbounded = info.Unbounded || t.continuous
+		if info.Reads = append(info.Reads, t.reads()...); t.isEmpty {
+			info.NoInput = cmp.Or(info.NoInput, t.noInput())
+		}
 	}
 	return info
 }
@@ -201,7 +222,13 @@ func (s *source) Partition(split connector.Split) (file string, number int) {
 		// Its reader reports the damage.
 		return split.ID, -1
 	}
-	return string(p.Name), -1
+	name := cmp.Or(p.First, p.Name)
+	if t := s.byID[split.Table]; t != nil && p.Serial > 0 && t.afterCommit != keepFile {
+		// A file is cleared away by a shard that knows of all its splits.
+		hash := sha256.Sum256([]byte(name))
+		return t.id, int(binary.BigEndian.Uint32(hash[:]))
+	}
+	return string(name), -1
 }
 
 // blame ties a failure to its table, so that a job of several tables can go on with the others.

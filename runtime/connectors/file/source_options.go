@@ -34,7 +34,10 @@ var (
 	minAge        = durationOption("file_min_age",
 		"Leave a file alone until it has not changed for this long; 1s for a continuous source.").Tuning()
 	newestFirst = option.Bool("sort_files_by_modification_time", "Read the newest file first, rather than by name.")
-	failIfEmpty = option.Bool("fail_on_empty_directory", "Fail if there is no file to read at the start.")
+	failIfEmpty = option.Bool("fail_on_empty_directory",
+		"Fail if there is no file to read at the start; if not set, only when that would empty a target.")
+	ignoreMissing = option.Bool("ignore_missing_files",
+		"Go on without the rows of a file that is removed or replaced before it is read.").Tuning()
 
 	archiveOption = option.Enum("archive_compress_codec", "The kind of archive that each file is.",
 		"none", "zip", "tar", "tar_gz", "gz").Default("none")
@@ -48,6 +51,9 @@ var (
 		"Whether to keep looking for new files; continuous in a streaming job.", "once", "continuous")
 	scanInterval = durationOption("scan_interval", "The pause between looks for new files.").
 			Default(time.Second).Check(option.AtLeast(time.Millisecond)).Tuning()
+	lastRowWait = durationOption("last_row_wait",
+		"How long a file must stay unchanged before a last row without a line end counts as whole.").
+		Default(30 * time.Second).Tuning()
 	startMode = option.Enum("start_mode", "Whether a continuous source reads the files that are there at its start.",
 		"earliest", "latest").Default("earliest")
 	afterCommit = option.Enum("post_sync_action", "What becomes of a file once its rows are committed.",
@@ -68,7 +74,7 @@ func sourceOptions(ofStorage []option.Spec) []option.Spec {
 		sourcePath, sourceFormat, schema.Option, readColumns, partitions, format.Codec,
 		recursive, filterPattern, extension, modifiedFrom, modifiedUntil, minAge, newestFirst, failIfEmpty,
 		archiveOption, memberPattern, format.MaxExpansion, splitFiles, splitSize,
-		discoveryMode, scanInterval, startMode, afterCommit, backupPath, syncMode,
+		ignoreMissing, discoveryMode, scanInterval, lastRowWait, startMode, afterCommit, backupPath, syncMode,
 		option.Unsupported("retention_max_age", "Files in backup_path are never deleted."),
 		option.Ignored("xml_root_tag"), option.Ignored("update_strategy"), option.Ignored("compare_mode"),
 		option.Ignored("retention_check_interval"),

@@ -2,9 +2,12 @@ package file
 
 import (
 	"bufio"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path"
 	"regexp"
 	"slices"
@@ -57,37 +60,88 @@ func (p packing) codecFor(name fileName) *codec {
 // openFile is a file being read. It yields its own content, or that of each member if it is an archive.
 type openFile struct {
 	version
+	placed  bool
 	content *storedContent
 	closers []io.Closer
 	// next returns the next content, or nil after the last.
 	next func() (*format.File, error)
-	// expansion is how many more bytes unpacking may yield.
+	// codec expands the file, unless it is an archive. Expansion is how many bytes unpacking may yield.
+	codec     *codec
 	expansion int64
+	// limit, if above 0, is where the content counts as ending.
+	limit int64
+
+	table     *sourceTable
+	fsys      vfs.FS
+	inspector vfs.Inspector
+	inspected *vfs.Inspection
 }
 
 // open opens a file as it is now.
 func (t *sourceTable) open(fsys vfs.FS, listed version) (*openFile, error) {
 	name := string(listed.Name)
-	// In this order, a file that is replaced in between no longer matches its version when the reader looks again.
-	info, err := fsys.Stat(name)
-	if err != nil {
-		return nil, classify(err)
-	}
 	reader, err := fsys.Open(name)
 	if err != nil {
 		return nil, classify(err)
 	}
 	f := &openFile{
-		version: versionOf(name, info), content: &storedContent{reader: reader, size: info.Size()},
-		closers: []io.Closer{reader}, expansion: format.Expansion(info.Size(), t.packing.maxRatio),
+		version: listed, closers: []io.Closer{reader}, table: t, fsys: fsys, inspector: vfs.InspectorOf(reader),
 	}
-	f.next = func() (*format.File, error) {
-		if f.next, err = f.unpack(t.packing, t.relative(name)); err != nil {
-			return nil, err
-		}
-		return f.next()
+	info, err := f.info()
+	if err != nil {
+		f.close()
+		return nil, classify(err)
 	}
+	f.version, f.placed = versionOf(name, info), vfs.IdentityOf(info).Placed
+	f.content, f.expansion = &storedContent{reader: reader, size: f.Size}, format.Expansion(f.Size, t.packing.maxRatio)
+	if t.packing.archive == "" {
+		f.codec = t.packing.codecFor(f.Name)
+	}
+	f.next = f.first
 	return f, nil
+}
+
+// first returns the file's first content, also if some has been read before.
+func (f *openFile) first() (*format.File, error) {
+	next, err := f.unpack(f.table.packing, f.table.relative(string(f.Name)))
+	if err != nil {
+		return nil, err
+	}
+	f.next = next
+	return next()
+}
+
+func (f *openFile) info() (fs.FileInfo, error) {
+	if f.inspector != nil {
+		return f.inspector.Stat()
+	}
+	return f.fsys.Stat(string(f.Name))
+}
+
+// stat describes the file as it is by now. One that has lost its name has not changed.
+func (f *openFile) stat() (version, error) {
+	info, err := f.info()
+	if err != nil {
+		if err = unlessMissing(err); err != nil {
+			f.content.failure.Store(&err)
+		}
+		return f.version, err
+	}
+	return versionOf(string(f.Name), info), nil
+}
+
+// inspection asks once, so that all decisions about an open file rest on one answer.
+func (f *openFile) inspection() vfs.Inspection {
+	if f.inspected == nil {
+		if f.inspected = new(vfs.Inspection); f.inspector != nil {
+			*f.inspected = f.inspector.Inspect()
+		}
+		// A writer that has come and gone since the file was opened counts too.
+		if now, err := f.stat(); err == nil && !now.looksLike(f.version) {
+			f.inspected.Writers = vfs.WritersPresent
+		}
+	}
+	return *f.inspected
 }
 
 // relative returns the name of a file within the table's directory.
@@ -98,20 +152,39 @@ func (t *sourceTable) relative(name string) string {
 	case ".":
 		return name
 	default:
+		if !isWithin(name, root) {
+			// The table is one file, and this is its new name.
+			return path.Base(name)
+		}
 		return strings.TrimPrefix(name[len(root):], "/")
 	}
 }
 
-func (f *openFile) unpack(p packing, relative string) (next func() (*format.File, error), err error) {
+// expand returns the stored bytes from their start, through a codec unless that is nil.
+func (f *openFile) expand(c *codec) (io.Reader, error) {
 	stored := io.NewSectionReader(f.content, 0, f.Size)
+	if c == nil {
+		return stored, nil
+	}
+	expanded, err := c.expand(bufio.NewReaderSize(stored, 64<<10))
+	if err != nil {
+		return nil, fmt.Errorf("not a %s file: %w", c.name, err)
+	}
+	f.closers = append(f.closers, expanded)
+	return &limited{expanded, f.expansion}, nil
+}
+
+func (f *openFile) unpack(p packing, relative string) (next func() (*format.File, error), err error) {
+	stored := io.NewSectionReader(f.content, 0, min(f.Size, cmp.Or(f.limit, f.Size)))
 	file := &format.File{Name: string(f.Name), Path: relative, Reader: stored, Stored: stored}
 	if c := p.codecFor(f.Name); c != nil {
-		expanded, err := c.expand(bufio.NewReaderSize(stored, 64<<10))
-		if err != nil {
-			return nil, fmt.Errorf("not a %s file: %w", c.name, err)
+		file.Stored = nil
+		if file.Reader, err = f.expand(c); err != nil {
+			return nil, err
 		}
-		f.closers = append(f.closers, expanded)
-		file.Reader, file.Stored = &limited{expanded, f.expansion}, nil
+		if f.codec != nil && f.limit > 0 {
+			file.Reader = io.LimitReader(file.Reader, f.limit)
+		}
 	}
 	var nextMember memberFunc
 	switch p.archive {
@@ -134,8 +207,7 @@ func (f *openFile) unpack(p packing, relative string) (next func() (*format.File
 				return nil, err
 			}
 			name := path.Clean("/" + member.name)[1:]
-			hidden := slices.ContainsFunc(strings.Split(name, "/"), isHidden)
-			if !hidden && path.Base(name) != "_SUCCESS" && matches(p.members, name) {
+			if !slices.ContainsFunc(strings.Split(name, "/"), isPassedOver) && matches(p.members, name) {
 				if content.reader, err = member.open(); err != nil {
 					return nil, err
 				}
@@ -154,10 +226,16 @@ func (f *openFile) explain(err error) error {
 	if failure := f.content.failure.Load(); failure != nil {
 		return fmt.Errorf("%s: %w", f.Name, *failure)
 	}
-	if errors.Is(err, connector.ErrPermanent) {
+	if errors.Is(err, connector.ErrPermanent) || errors.Is(err, context.Canceled) {
 		return err
 	}
 	return connector.Permanent(fmt.Errorf("%s: %w", f.Name, err))
+}
+
+// isOutage reports whether the file system has failed, rather than the content.
+func (f *openFile) isOutage() bool {
+	failure := f.content.failure.Load()
+	return failure != nil && !errors.Is(*failure, connector.ErrPermanent)
 }
 
 // close ignores errors, since nothing was written.

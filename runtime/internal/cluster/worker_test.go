@@ -124,7 +124,7 @@ func (f *fleet) awaitPlacement(asked *Worker, want ...string) {
 func (f *fleet) drop() {
 	line := fmt.Sprint("line", len(f.lines))
 	f.lines = append(f.lines, line)
-	require.NoError(f, os.WriteFile(f.path("next"), []byte(strings.Join(f.lines, "\n")), 0o600))
+	require.NoError(f, os.WriteFile(f.path("next"), []byte(strings.Join(f.lines, "\n")+"\n"), 0o600))
 	require.NoError(f, os.Rename(f.path("next"), f.path("in/"+line)))
 }
 
