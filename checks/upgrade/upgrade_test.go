@@ -23,6 +23,7 @@ type scenario struct{ leave, resume func(*workspace) }
 var scenarios = map[string]scenario{
 	"file-savepoint":  {leaveFileSavepoint, resumeFileSavepoint},
 	"file-pending":    {leaveFilePending, resumeFilePending},
+	"drop-folder":     {leaveDropFolder, resumeDropFolder},
 	"finished":        {leaveFinished, resumeFinished},
 	"jdbc-pending":    {leaveJdbcPending, resumeJdbcPending},
 	"jdbc-refresh":    {leaveJdbcRefresh, resumeJdbcPending},
