@@ -65,7 +65,7 @@ func request[Reply any](ctx context.Context, c *client, path, contentType string
 	}
 	r, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(base, "/")+path, bytes.NewReader(body))
 	if err != nil {
-		return reply, badFlag("server", err)
+		return reply, badFlag("server", withoutQuery(err))
 	}
 	if body != nil {
 		r.Header.Set("Content-Type", contentType)
@@ -75,7 +75,7 @@ func request[Reply any](ctx context.Context, c *client, path, contentType string
 	}
 	response, err := http.DefaultClient.Do(r)
 	if err != nil {
-		err = withAdvice(err, "is `culvert serve` running there? --server names another")
+		err = withAdvice(withoutQuery(err), "is `culvert serve` running there? --server names another")
 		return reply, connector.Mark(err, errNoAnswer)
 	}
 	defer response.Body.Close()
@@ -88,6 +88,14 @@ func request[Reply any](ctx context.Context, c *client, path, contentType string
 	}
 	err = json.Unmarshal(content, &reply)
 	return reply, err
+}
+
+// withoutQuery keeps a job's variables, which may be secrets, out of the error of a request.
+func withoutQuery(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		failed.URL, _, _ = strings.Cut(failed.URL, "?")
+	}
+	return err
 }
 
 func refusal(response *http.Response) error {

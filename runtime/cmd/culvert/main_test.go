@@ -61,6 +61,16 @@ func TestSubmissionThatAServerCannotTakeIsToBeRunAgain(t *testing.T) {
 	assert.Equal(t, "culvert: too many jobs are waiting\n", output)
 }
 
+func TestAFailedRequestShowsNoVariable(t *testing.T) {
+	hangUp := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+	for _, server := range []string{scripted(t, hangUp), " --server http://127.0.0.1:port"} {
+		status, output := culvert(t, "submit --restore --job-id 7 -i password=hunter2"+server)
+		assert.NotEqual(t, exitOK, status)
+		assert.Contains(t, output, "/submit-job")
+		assert.NotContains(t, output, "hunter2")
+	}
+}
+
 func TestJobThatEndsWhileItIsListedShowsOnce(t *testing.T) {
 	_, output := culvert(t, "jobs --json"+scripted(t,
 		reply(http.StatusOK, `[{"jobId": "7", "jobStatus": "RUNNING"}, {"jobId": "8", "jobStatus": "RUNNING"}]`),
