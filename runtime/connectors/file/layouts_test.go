@@ -12,12 +12,12 @@ import (
 	"github.com/culvert/culvert/runtime/internal/jobfile"
 )
 
-func TestLayoutsFindTheTablesInAFile(t *testing.T) {
+func workbookWithCover(t *testing.T) string {
 	text := func(values ...string) string {
 		return `<row><c t="str"><v>` + strings.Join(values, `</v></c><c t="str"><v>`) + "</v></c></row>"
 	}
 	// The part for shared strings serves as a cover sheet.
-	withCover := editedWorkbook(t, "", text("Stock")+text("id", "name")+text("1", "bolt"),
+	return editedWorkbook(t, "", text("Stock")+text("id", "name")+text("1", "bolt"),
 		func(name, part string) (string, string) {
 			if name == "xl/text.xml" {
 				part = "<worksheet><sheetData>" + text("About") + text("Made in spring") + "</sheetData></worksheet>"
@@ -25,6 +25,19 @@ func TestLayoutsFindTheTablesInAFile(t *testing.T) {
 			return name, strings.NewReplacer(`Type="x/sharedStrings"`, `Id="c" Type="x/worksheet"`,
 				"<sheets>", `<sheets><sheet name="Cover" id="c"/>`).Replace(part)
 		})["in.xlsx"]
+}
+
+func TestExcelCoverSheetIsNotTakenForTheTable(t *testing.T) {
+	fsys := disk(t, files{"in.xlsx": workbookWithCover(t)})
+	for _, options := range []string{"", schemaOf("id = string, name = string")} {
+		_, err := readAll(t, fsys, fromExcel+options)
+		assert.ErrorContains(t, err, `its first sheet "Cover" has at most one column, and "Data" has a table`)
+	}
+	assert.Equal(t, []string{`{"About":"Made in spring"}`}, goodRows(t, fsys, fromExcel+"sheet_name = Cover"))
+}
+
+func TestLayoutsFindTheTablesInAFile(t *testing.T) {
+	withCover := workbookWithCover(t)
 	const csv = "csv, csv_use_header_line = true"
 	for _, c := range []struct{ options, content, want string }{
 		{csv, "id,note\n1,\"a;b;c\n\"\n2,x", "[{field_delimiter , 0}]"},

@@ -23,6 +23,8 @@ import (
 const (
 	// surveyors is how many files are looked into at once. On remote storage each takes a few round trips.
 	surveyors = 8
+	// largeFile is the size from which a file waits for those before it, if it may take memory in proportion to it.
+	largeFile = 4 << 20
 	// surveyWindow is how many files' columns are held before they are merged, which has to happen in order.
 	surveyWindow = 256
 )
@@ -88,7 +90,11 @@ func (t *sourceTable) lookIntoAll(
 	found := make([]surveyed, len(files))
 	var group errgroup.Group
 	group.SetLimit(surveyors)
+	_, readsLittle := t.input.(format.Divider)
 	for i, file := range files {
+		if file.Size >= largeFile && (!readsLittle || t.packing.archive != "") {
+			_ = group.Wait()
+		}
 		group.Go(func() error {
 			found[i].err = t.eachMember(ctx, fsys, file, func(member *format.File) error {
 				columns, err := columnsOf(member)

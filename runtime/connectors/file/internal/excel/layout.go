@@ -1,6 +1,7 @@
 package excel
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
@@ -30,7 +31,7 @@ func (in *input) Layouts(file *format.File) ([]format.Layout, error) {
 		}
 		header := fields.Titles(spans)
 		layout := format.Layout{Option: sheetName.Info().Name, Value: entry.Name, SkipRows: int(numbers[header] - 1)}
-		if spans[header].Filled > 1 && header < len(spans)-1 {
+		if isTable(spans) {
 			tables = append(tables, layout)
 		} else {
 			others = append(others, layout)
@@ -42,8 +43,38 @@ func (in *input) Layouts(file *format.File) ([]format.Layout, error) {
 	return append(tables, others...), err
 }
 
+func isTable(spans []fields.Span) bool {
+	header := fields.Titles(spans)
+	return header < len(spans)-1 && spans[header].Filled > 1
+}
+
+// refuseCover fails if the first sheet is empty or a mere column of text, while a later one has a table.
+func (in *input) refuseCover(w *workbook, first sheetEntry) error {
+	_, spans, err := w.firstRows(first)
+	// A declared header, or a declared single column, shows by itself whether this is the sheet.
+	declared := len(in.config.Declared)
+	if err != nil || len(spans) > 0 && (declared == 1 || declared > 0 && in.byHeader) ||
+		slices.ContainsFunc(spans, func(s fields.Span) bool { return s.Filled > 1 }) {
+		return err
+	}
+	for _, entry := range w.sheets {
+		if !entry.isVisible() || w.partOf(entry) == "" {
+			continue
+		}
+		if _, spans, err := w.firstRows(entry); err != nil {
+			return err
+		} else if isTable(spans) {
+			return fmt.Errorf("its first sheet %q has at most one column, and %q has a table; "+
+				"set sheet_name to the one to read", first.Name, entry.Name)
+		}
+	}
+	return nil
+}
+
 // firstRows measures the rows with any text at the top of a sheet, from the first column that any of them uses.
 func (w *workbook) firstRows(entry sheetEntry) (numbers []int64, spans []fields.Span, _ error) {
+	// A look at its top does not expand a sheet.
+	defer func(allowed uint64) { w.expansion = allowed }(w.expansion)
 	s, err := w.openSheet(entry)
 	left := maxColumns
 	for more := err == nil; more && len(spans) < 2*titleRows; {

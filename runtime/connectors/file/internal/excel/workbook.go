@@ -102,6 +102,9 @@ func (in *input) openSheet(file *format.File) (*sheet, error) {
 		return nil, err
 	}
 	entry, err := in.choose(file.Name, w.sheets)
+	if err == nil && in.sheet == "" && len(w.sheets) > 1 {
+		err = in.refuseCover(w, entry)
+	}
 	if err != nil {
 		return nil, err
 	}

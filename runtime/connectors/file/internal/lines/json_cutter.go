@@ -209,8 +209,10 @@ func (c jsonCutter) boundary(text []byte) int {
 			return 0
 		}
 		next := end + len(c.terminator)
-		if before := bytes.TrimRight(text[:end], jsonSpace); next < len(text) && opens(text[next]) && len(before) > 0 &&
-			separates(before, text[next]) {
+		if next == len(text) || !opens(text[next]) {
+			continue
+		}
+		if before := bytes.TrimRight(text[:end], jsonSpace); len(before) > 0 && separates(before, text[next]) {
 			return next
 		}
 	}
