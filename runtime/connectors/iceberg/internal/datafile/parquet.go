@@ -78,7 +78,17 @@ func openParquet(files iceio.IO, at Range, fields []iceberg.NestedField, shape s
 func (p *parquetFile) start(at Range) (err error) {
 	defer p.content.blame(p.path, &err)
 	properties := parquetfile.Streaming()
-	parsed, err := file.NewParquetReader(p.content, file.WithReadProps(properties))
+	size, err := p.content.Seek(0, io.SeekEnd)
+	if err != nil {
+		p.content.failure = err
+		return err
+	}
+	content := io.NewSectionReader(p.content, 0, size)
+	footer, err := parquetfile.ReadFooter(content)
+	if err != nil {
+		return err
+	}
+	parsed, err := footer.Open(content, properties)
 	if err != nil {
 		return err
 	}
