@@ -190,3 +190,19 @@ func TestMessagesNameTheRightCause(t *testing.T) {
 	}
 	assert.Len(t, goodRows(t, disk(t, files{"in": "a\x00b\x00"}), wholeLines+"encoding = UTF-8"), 1)
 }
+
+// FuzzJSONLayout demands a row for each element of a valid array of objects, and for any text the same in every way.
+func FuzzJSONLayout(f *testing.F) {
+	f.Add("[{\"id\":1,\n\"x\":[{},\"]\"]}\n,{}]")
+	f.Add("{\"id\":\n{\"id\":2}\n [1,\"a\"],{}]\r")
+	f.Fuzz(func(t *testing.T, content string) {
+		content = content[:min(len(content), 200)]
+		const options = fromJSON + "encoding = UTF-8\n"
+		readEveryWay(t, content, options+idAndTag)
+		j := readEveryWay(t, content, options)
+		var objects []map[string]json.RawMessage
+		if json.Unmarshal([]byte(content), &objects) == nil && len(objects) > 0 && objects[0] != nil {
+			require.Equal(t, len(objects), len(j.rows)+len(j.rejected))
+		}
+	})
+}

@@ -2,11 +2,13 @@ package file_test
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/binary"
 	"hash/crc32"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	parquetio "github.com/apache/arrow-go/v18/parquet/file"
@@ -231,4 +233,15 @@ func TestParquetPagesOfOtherWriters(t *testing.T) {
 		assert.Equal(t, []string{`{"v":null}`, `{"v":null}`},
 			goodRows(t, disk(t, files{"out": onePage(t, codec, header, []byte{0x04, 0})}), fromParquet), codec)
 	}
+}
+
+func TestParquetTimestampThatOverflowedInSpark(t *testing.T) {
+	// Spark adds the microseconds before 1970 to those since, in 64 bits, and then divides them into days.
+	const microsPerDay = 86_400_000_000
+	micros := time.Date(290_000, 12, 31, 1, 0, 0, 0, time.UTC).UnixMicro() + 2_440_588*microsPerDay
+	packed := binary.LittleEndian.AppendUint64(nil, uint64(micros%microsPerDay*1000))
+	packed = binary.LittleEndian.AppendUint32(packed, uint32(micros/microsPerDay))
+	fsys := exported(t, asParquet+", parquet_avro_write_fixed_as_int96 = [v]", "v = bytes",
+		`{"v":"`+base64.StdEncoding.EncodeToString(packed)+`"}`)
+	assert.Equal(t, []string{`{"v":"+290000-12-31T01:00:00"}`}, goodRows(t, fsys, fromParquet))
 }
