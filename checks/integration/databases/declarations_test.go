@@ -111,6 +111,28 @@ func TestSequencesGoOnAsInTheSource(t *testing.T) {
 	}
 }
 
+func TestARefreshedTableGoesOnAtTheSourcesNextValue(t *testing.T) {
+	origin := newStore(t, postgres, "CREATE TABLE t (n int, id serial PRIMARY KEY); INSERT INTO t VALUES (0, 7)",
+		"SELECT setval('t_id_seq', 10)")
+	for server, id := range map[*databases.Server]string{
+		postgres: "serial PRIMARY KEY", mysql: "int AUTO_INCREMENT PRIMARY KEY", lite: "INTEGER PRIMARY KEY AUTOINCREMENT",
+	} {
+		for _, mode := range []string{"data_save_mode = DROP_DATA", "schema_save_mode = RECREATE_SCHEMA"} {
+			target := newStore(t, server, "CREATE TABLE t (n int, id "+id+")")
+			require.NoError(t, copyTable(origin, target, "t", mode))
+			assert.Equal(t, []string{"7", "11"}, target.ask("INSERT INTO t (n) VALUES (1); SELECT id FROM t ORDER BY id"),
+				"%s in %s", mode, storeName(server))
+		}
+	}
+}
+
+func TestAColumnOfSQLiteWithoutATypeStaysSo(t *testing.T) {
+	origin := newStore(t, lite, "CREATE TABLE t (c ANY DEFAULT 3) STRICT; INSERT INTO t VALUES ('007')")
+	target := newStore(t, lite)
+	require.NoError(t, copyTable(origin, target, "t", ""))
+	assert.Equal(t, []string{"'007'", "3"}, target.ask("INSERT INTO t DEFAULT VALUES; SELECT quote(c) FROM t"))
+}
+
 func TestASequenceThatCannotBeMovedFailsTheJob(t *testing.T) {
 	origin := newDatabase(t, postgres, `CREATE TABLE t (id serial PRIMARY KEY); INSERT INTO t VALUES (1);
 		SELECT setval('t_id_seq', 10)`)

@@ -42,13 +42,10 @@ func (c *conn) Create(ctx context.Context, name dialect.Name, table *row.Table, 
 		return err
 	}
 	// The server's own modes could read the source's declarations otherwise, or refuse a default of 0000-00-00.
-	if err := c.setMode(ctx, "STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION"); err != nil {
+	err = c.with(ctx, "sql_mode", "'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'", func() error {
+		_, err := c.Exec(ctx, c.createStatement(name, table, options, known))
 		return err
-	}
-	_, err = c.Exec(ctx, c.createStatement(name, table, options, known))
-	if err := c.setMode(ctx, c.mode); err != nil {
-		return err
-	}
+	})
 	if errorNumber(err) != 0 && classify(err) == dialect.Outage {
 		// What the server finds wrong with a definition mostly comes without a telling state.
 		return dialect.Errorf(dialect.Refusal, "%w", err)

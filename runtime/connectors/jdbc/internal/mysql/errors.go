@@ -1,7 +1,11 @@
 package mysql
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -89,4 +93,29 @@ func classify(err error) dialect.Class {
 	default:
 		return dialect.Outage
 	}
+}
+
+// duplicateKey finds the key's name, before which MySQL puts the table's, at the end of an errDuplicateEntry.
+var duplicateKey = regexp.MustCompile(`'([^']*)'$`)
+
+// Load adds the columns of a key that refuses a row, since the server calls every primary key PRIMARY.
+func (c *conn) Load(
+	ctx context.Context, load *dialect.Load, operation dialect.Operation, rows dialect.Blocks,
+) (int64, error) {
+	changed, err := c.Conn.Load(ctx, load, operation, rows)
+	if errorNumber(err) != errDuplicateEntry {
+		return changed, err
+	}
+	key := duplicateKey.FindStringSubmatch(err.Error())
+	if key == nil {
+		return changed, err
+	}
+	// Without the columns the refusal is still the error to report.
+	columns, _ := dialect.FirstColumn(ctx, c, "SELECT COLUMN_NAME FROM information_schema.STATISTICS"+ofTable+
+		" AND INDEX_NAME = ? ORDER BY SEQ_IN_INDEX", dialect.Text(load.Name.Schema), dialect.Text(load.Name.Table),
+		dialect.Text(strings.TrimPrefix(key[1], load.Name.Table+".")))
+	if len(columns) > 0 {
+		err = fmt.Errorf("%w, which is on (%s)", err, strings.Join(columns, ", "))
+	}
+	return changed, err
 }

@@ -79,10 +79,13 @@ func (c *conn) Advance(ctx context.Context, name dialect.Name, column string, fr
 		return err
 	}
 	alter := "ALTER TABLE " + syntax.Table(name) + " AUTO_INCREMENT = " + wanted.String()
-	if _, err := c.Exec(ctx, alter); err != nil {
-		return fmt.Errorf("%s: %w", alter, err)
-	}
-	return nil
+	// Every new user of the table waits behind it.
+	return c.with(ctx, "lock_wait_timeout", "5", func() error {
+		if _, err := c.Exec(ctx, alter); err != nil {
+			return fmt.Errorf("%s: %w", alter, err)
+		}
+		return nil
+	})
 }
 
 // advanceObject moves one of MariaDB's sequences, which ignores a value that it has passed.

@@ -29,11 +29,7 @@ func (c *conn) dropLossyModes(ctx context.Context) error {
 		return nil
 	}
 	c.mode = kept
-	return c.setMode(ctx, kept)
-}
-
-func (c *conn) setMode(ctx context.Context, mode string) error {
-	_, err := c.Exec(ctx, "SET sql_mode = '"+mode+"'")
+	_, err := c.Exec(ctx, "SET sql_mode = '"+kept+"'")
 	return err
 }
 

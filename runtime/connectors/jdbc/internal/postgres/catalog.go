@@ -35,7 +35,9 @@ const typeFacts = `b.oid,
 
 const columnQuery = `SELECT ` + typeFacts + `, a.attname, a.atttypid, a.attnotnull, a.attndims,
 	a.attidentity, a.attgenerated, pg_get_expr(d.adbin, d.adrelid), col_description(a.attrelid, a.attnum),
-	EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_attrdef'::regclass AND objid = d.oid AND deptype = 'n'),
+	EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_attrdef'::regclass AND objid = d.oid AND deptype = 'n'
+		-- A default depends on its column's domain even where it does not name it.
+		AND (refobjid <> a.atttypid OR strpos(pg_get_expr(d.adbin, d.adrelid), format_type(a.atttypid, NULL)) > 0)),
 	(SELECT quote_ident(collname) FROM pg_collation WHERE oid = a.attcollation AND collname <> 'default'),
 	(SELECT collnamespace = 'pg_catalog'::regnamespace FROM pg_collation WHERE oid = a.attcollation)
 FROM pg_attribute a

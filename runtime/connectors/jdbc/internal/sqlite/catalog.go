@@ -26,6 +26,9 @@ const (
 // sampledRows is the number of rows that decide the type of a column which declares none.
 const sampledRows = 1000
 
+// untyped declares a column that keeps values as they are. ANY does that only in a STRICT table.
+const untyped = "/* any type */"
+
 // The affinities that change a value.
 const (
 	// codeNumeric stores text that looks like a number as that number.
@@ -114,6 +117,9 @@ func (c *conn) describeAddress(ctx context.Context, name dialect.Name, relation 
 // addColumn reads a row of columnQuery.
 func addColumn(relation *dialect.Relation, facts []string, strict bool) {
 	column := columnOf(facts[0], facts[1])
+	if isUntyped(column) {
+		column.Declared = untyped
+	}
 	if strict && strings.EqualFold(facts[1], "ANY") {
 		column.Code = 0
 	}
@@ -160,8 +166,7 @@ func columnOf(name, declared string) dialect.Column {
 	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // These are the letters that SQLite looks for.
 		column.Type.ID, column.Code = row.Double, codeReal
 	case family == "ANY":
-		// It keeps values as they are in a STRICT table alone, which a new one is not.
-		column.Declared, column.Code = "", codeNumeric
+		column.Code = codeNumeric // Unless the table is STRICT.
 	case family == "":
 	default:
 		column.Type.ID, column.Code = row.String, codeNumeric
