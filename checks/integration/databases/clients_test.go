@@ -94,14 +94,17 @@ func (s store) sink(options string) string {
 
 // copyTable returns the error of a copy, whether that comes in planning or in the run.
 func copyTable(from, to store, table, options string) error {
-	text := plainEnv + from.source(table) + to.sink(options)
-	job, err := engine.Parse(to.t.Context(), "job.conf", []byte(text), engine.LoadOptions{
+	return outcomeOf(to.t, plainEnv+from.source(table)+to.sink(options))
+}
+
+func outcomeOf(t *testing.T, text string) error {
+	job, err := engine.Parse(t.Context(), "job.conf", []byte(text), engine.LoadOptions{
 		Plugins: []connector.Plugin{jdbc.Source(), jdbc.Sink()}, Log: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		return err
 	}
-	run, err := job.Start(to.t.Context(), engine.RunOptions{State: engine.State{Dir: to.t.TempDir()}})
+	run, err := job.Start(t.Context(), engine.RunOptions{State: engine.State{Dir: t.TempDir()}})
 	if err != nil {
 		return err
 	}
