@@ -53,8 +53,6 @@ type conn struct {
 	impatient bool
 	// narrow reads TINYINT(1) as a boolean, and zeroIsNull reads the date 0000-00-00 as a null.
 	narrow, zeroIsNull bool
-	// mode is the sql_mode of the session.
-	mode string
 	// repertoires holds the characters of each character set that has been asked about.
 	repertoires map[string][]bool
 }
@@ -115,9 +113,9 @@ func (c *conn) start(ctx context.Context) error {
 		return err
 	}
 	facts := rows[0]
-	c.maria, c.mode = strings.Contains(facts[0], "MariaDB"), facts[1]
+	c.maria = strings.Contains(facts[0], "MariaDB")
 	c.maxPacket, c.lockWait = int(dialect.Number(facts[2])), strconv.FormatInt(dialect.Number(facts[3]), 10)
-	if err := c.dropLossyModes(ctx); err != nil {
+	if err := c.dropLossyModes(ctx, facts[1]); err != nil {
 		return err
 	}
 	// A statement lasts as long as the slowest sink makes it.

@@ -21,14 +21,13 @@ var errZeroDate = errors.New(
 // lossyModes are those of sql_mode under which a value is read or written as another.
 var lossyModes = []string{"EMPTY_STRING_IS_NULL", "PAD_CHAR_TO_FULL_LENGTH"}
 
-func (c *conn) dropLossyModes(ctx context.Context) error {
-	kept := strings.Join(slices.DeleteFunc(strings.Split(c.mode, ","), func(mode string) bool {
+func (c *conn) dropLossyModes(ctx context.Context, modes string) error {
+	kept := strings.Join(slices.DeleteFunc(strings.Split(modes, ","), func(mode string) bool {
 		return slices.Contains(lossyModes, mode)
 	}), ",")
-	if kept == c.mode {
+	if kept == modes {
 		return nil
 	}
-	c.mode = kept
 	_, err := c.Exec(ctx, "SET sql_mode = '"+kept+"'")
 	return err
 }
