@@ -91,6 +91,8 @@ func TestAValueArrivesExactlyOrIsRefused(t *testing.T) {
 		{"text", "'2024-01-01 12:00+02'", "timestamp", "2024-01-01 10:00:00"},
 		{"text", "'-infinity'", "date", "-infinity"},
 		{"int", "1234", "numeric(5, -2)", rounded},
+		{"int", "1000", "numeric(5, 2)", "!out of range"},
+		{"numeric", "-999.99", "numeric(5, 2)", "-999.99"},
 		{"numeric", "0.000011", "numeric(3, 5)", rounded},
 		{"text[]", `'{"a  "}'`, "varchar(2)[]", "!too long"},
 		{"numeric[][]", "'{{1.005}}'", "numeric(6, 2)[][]", rounded},

@@ -70,6 +70,9 @@ func (n Numeral) Places() int {
 	return -n.power
 }
 
+// IsBelow reports whether the size of the number is less than a power of ten.
+func (n Numeral) IsBelow(power int) bool { return n.count == 0 || n.count+n.power <= power }
+
 // Int reports false unless the number is whole and has 64 bits at most.
 func (n Numeral) Int() (int64, bool) {
 	if n.power < 0 || n.count+n.power > 19 {

@@ -36,6 +36,8 @@ type Column struct {
 	CastTo string
 	// Prefix is an operator to put before the column when it is selected.
 	Prefix string
+	// Precision is what a decimal declares, even with a Scale that no row type allows.
+	Precision int
 	// Padded is set for a CHAR, which does not tell spaces at the end of a value from its own.
 	Padded bool
 	// ReplacesNull is set when the database would put a value of its own in the place of a null.

@@ -3,7 +3,9 @@ package postgres
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -35,8 +37,37 @@ func fitted(from row.Type, to dialect.Column, plain func(row.Type) (dialect.Enco
 		if from.ID == row.String {
 			encode = dialect.Checked(encode, inputCheck(to))
 		}
-		return encode, err
+		return dialect.Checked(encode, overflowCheck(from, to)), err
 	}}.Encoder(from)
+}
+
+// overflowCheck refuses what the server would, since in an upsert the server does not say for which column.
+func overflowCheck(from row.Type, to dialect.Column) dialect.Check {
+	if to.Precision == 0 {
+		return nil
+	}
+	whole := to.Precision - *to.Scale
+	check := func(text []byte) error {
+		if n, _ := dialect.ParseNumeral(text); !n.IsBelow(whole) {
+			return fmt.Errorf("%s is out of range for numeric(%d, %d)", scalar.Quote(text), to.Precision, *to.Scale)
+		}
+		return nil
+	}
+	switch {
+	case from.ID == row.Decimal && from.Precision > 0 && from.Precision-from.Scale <= whole:
+		return nil
+	case from.ID.IsInteger():
+		return func(v *row.Vector, i int) error {
+			if math.Abs(float64(v.Ints[i])) < math.Pow10(whole) {
+				return nil
+			}
+			return check(strconv.AppendInt(nil, v.Ints[i], 10))
+		}
+	case from.ID == row.Decimal || from.ID == row.String:
+		return dialect.TextCheck(check)
+	default:
+		return nil
+	}
 }
 
 // inputCheck returns the check for text of which the input function of the column's type could drop a part, or nil.

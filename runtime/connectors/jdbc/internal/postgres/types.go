@@ -65,7 +65,7 @@ func columnOf(code uint32, modifier int32) dialect.Column {
 	case id == row.Decimal:
 		// The scale is eleven bits with a sign. One that is negative or above the precision has no row type.
 		precision, scale := int(modifier-header)>>16, int(int16(modifier-header)<<5>>5)
-		if column.Scale = &scale; scale >= 0 && scale <= precision {
+		if column.Precision, column.Scale = precision, &scale; scale >= 0 && scale <= precision {
 			column.Type = row.DecimalOf(precision, scale)
 		}
 	}
