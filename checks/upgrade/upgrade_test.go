@@ -27,6 +27,7 @@ var scenarios = map[string]scenario{
 	"finished":        {leaveFinished, resumeFinished},
 	"jdbc-pending":    {leaveJdbcPending, resumeJdbcPending},
 	"jdbc-refresh":    {leaveJdbcRefresh, resumeJdbcPending},
+	"jdbc-snapshot":   {leaveJdbcSnapshot, resumeJdbcSnapshot},
 	"kafka-pending":   {leaveKafkaPending, resumeKafkaPending},
 	"kafka-scheduled": {leaveKafkaScheduled, resumeKafkaScheduled},
 	"sql-totals":      {leaveSQLTotals, resumeSQLTotals},

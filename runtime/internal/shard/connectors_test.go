@@ -168,9 +168,14 @@ func TestADatabaseIsEmptiedOnceAndReadInRangesDespiteCrashes(t *testing.T) {
 	want := s.write("in", 0, 12, 30)
 	s.finishDespiteCrashes(3, fromFiles("in", "")+into)
 	s.finishDespiteCrashes(4, `source { Jdbc { url = "jdbc:sqlite:DIR/a.db", table_path = numbers
-		partition_column = n, partition_num = 9 } }
+		partition_column = n, partition_num = 9, snapshot = false } }
 	`+toFiles(""))
 	require.ElementsMatch(t, want, s.lines("out"))
+
+	require.NoError(t, os.RemoveAll(filepath.Join(s.dir, "out")))
+	s.finishDespiteCrashes(5, `source { Jdbc { url = "jdbc:sqlite:DIR/a.db", table_path = numbers } }
+	`+toFiles(""))
+	require.ElementsMatch(t, want, s.lines("out"), "as a snapshot")
 }
 
 func TestAssertCountsTheRowsOfAllShards(t *testing.T) {

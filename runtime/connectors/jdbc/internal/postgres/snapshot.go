@@ -48,7 +48,7 @@ func (c *conn) Survey(ctx context.Context, read dialect.Read) (dialect.Footprint
 			return found, err
 		}
 	}
-	if _, err := c.Exec(ctx, "BEGIN"); err != nil {
+	if _, err := c.Exec(ctx, "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
 		return found, err
 	}
 	var locked [][]string
