@@ -7,6 +7,8 @@ import (
 	"github.com/culvert/culvert/runtime/connector"
 )
 
+const manifestVersion = 1
+
 // manifest is what a writer prepared: enough to publish the files without the job.
 type manifest struct {
 	Version int      `json:"version"`
@@ -80,7 +82,7 @@ func deliveries(prepared []connector.Prepared) ([]delivery, error) {
 		if err != nil {
 			return nil, err
 		}
-		if m.Version != stateVersion {
+		if m.Version != manifestVersion {
 			return nil, connector.Permanent(
 				fmt.Errorf("prepared files are described in the unknown format %d", m.Version))
 		}

@@ -275,7 +275,7 @@ func (w *writer) prepare(transaction string) (m manifest, err error) {
 	}
 	t := w.target
 	m = manifest{
-		Version: stateVersion, System: t.location.System, Root: fileName(t.location.Path), Files: w.closed,
+		Version: manifestVersion, System: t.location.System, Root: fileName(t.location.Path), Files: w.closed,
 		series: t.naming.series(transaction), Unique: t.naming.unique,
 	}
 	if len(m.name(len(m.Files))) > maxNameBytes {
