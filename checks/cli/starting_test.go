@@ -36,8 +36,10 @@ func TestProposedSchemaReadsItsFile(t *testing.T) {
 		"plain.csv":  "zip code,amount,on,ok\n01234,7.5,2025-03-04,true\n99999,10.25,,false\n",
 		"export.CSV": "\ufeffSales;;;\r\n\r\nzip code;amount;on;ok\r\n01234;7.5;2025/03/04;TRUE\r\n99999;10.25;;FALSE",
 		"rows.jsonl": `{"zip code":"01234","amount":7.5,"on":"2025-03-04","ok":true}` + "\n" + `{"amount":10.25}`,
-		"spaced.csv": "Made on,Monday\nzip code, amount, on, ok\n01234, 7.5, \"2025-03-04\", true\n99999, 10.25, , false\n",
-		"rows.json":  "[{\"zip code\":\"01234\",\"amount\":7.5,\n\"on\":\"2025-03-04\",\"ok\":true},{\"amount\":10.25}]",
+		"spaced.csv": "Made on,Monday\nzip code, amount, on, ok\n" +
+			"01234, 7.5, \"2025-03-04\", true\n99999, 10.25, , false\n",
+		"rows.json": "[{\"zip code\":\"01234\",\"amount\":7.5,\n\"on\":\"2025-03-04\",\"ok\":true}," +
+			"{\"amount\":10.25}]",
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newShell(t)

@@ -35,7 +35,8 @@ func rawParquet(t *testing.T, field schema.Node, notes []string, leaves ...leaf)
 	w := parquetio.NewParquetWriter(&content, group("root", required, schema.ConvertedTypes.None, field),
 		parquetio.WithWriteMetadata(keyValues),
 		parquetio.WithWriterProps(parquet.NewWriterProperties(parquet.WithDictionaryDefault(false))))
-	rows := w.AppendRowGroup()
+	rows, err := w.AppendRowGroupChecked()
+	require.NoError(t, err)
 	for _, l := range leaves {
 		column, err := rows.NextColumn()
 		require.NoError(t, err)
@@ -127,7 +128,8 @@ func TestParquetInSparksLegacyCalendar(t *testing.T) {
 		{local, legacy, julian1000 * microsPerDay, "1000-01-06T00:00:00"},
 		{int96, legacy, julian1000 + 2_440_588, "1000-01-06T00:00:00"},
 		{int96, []string{spark + "version=3.0.3"}, julian1000 + 2_440_588, "1000-01-01T00:00:00"},
-		{int96, []string{spark + "version=4.0.0", spark + "legacyINT96="}, julian1000 + 2_440_588, "1000-01-01T00:00:00"},
+		{int96, []string{spark + "version=4.0.0", spark + "legacyINT96="},
+			julian1000 + 2_440_588, "1000-01-01T00:00:00"},
 	} {
 		fsys := disk(t, files{"out": rawParquet(t, c.field, c.notes, leaf{values: []int64{c.value}})})
 		assert.Equal(t, []string{`{"v":"` + c.want + `"}`}, goodRows(t, fsys, fromParquet), c.notes)
@@ -218,10 +220,12 @@ func TestParquetPagesOfOtherWriters(t *testing.T) {
 	}{
 		"uncompressed": {none, values},
 		"bare LZ4":     {lz4, literal(values)},
-		"Hadoop's LZ4": {lz4, slices.Concat(sized(9, block(values[:4])), block(values[4:9]), sized(5, block(values[9:])))},
+		"Hadoop's LZ4": {lz4,
+			slices.Concat(sized(9, block(values[:4])), block(values[4:9]), sized(5, block(values[9:])))},
 	} {
 		sum := crc32.ChecksumIEEE(c.body)
-		assert.Equal(t, []string{`{"v":7}`, `{"v":8}`}, goodRows(t, disk(t, version1(c.codec, c.body, sum)), fromParquet), kind)
+		assert.Equal(t, []string{`{"v":7}`, `{"v":8}`},
+			goodRows(t, disk(t, version1(c.codec, c.body, sum)), fromParquet), kind)
 
 		c.body = bytes.Replace(c.body, []byte{8}, []byte{9}, 1)
 		j, err := readAll(t, disk(t, version1(c.codec, c.body, sum)), fromParquet)

@@ -106,7 +106,8 @@ func TestXMLAttributesAndTextGoToTheirOwnFields(t *testing.T) {
 		j, err := readAll(t, disk(t, files{"in.xml": "<a>" + text + text + "</a>"}), fromXML+schemaOf(c.fields))
 		require.NoError(t, err)
 		assert.Equal(t, []string{c.want, c.want}, j.rows, c.fields)
-		assert.Equal(t, c.leftOut, strings.TrimPrefix(regexp.MustCompile(`field=\S+`).FindString(j.log.String()), "field="))
+		assert.Equal(t, c.leftOut,
+			strings.TrimPrefix(regexp.MustCompile(`field=\S+`).FindString(j.log.String()), "field="))
 	}
 	j, err := readAll(t, disk(t, files{"in.xml": "<r><p>3.5</p></r>"}), fromXML+schemaOf("p = { cur = string }"))
 	require.NoError(t, err)

@@ -22,18 +22,19 @@ type Footer struct{ *metadata.FileMetaData }
 func ReadFooter(content *io.SectionReader) (Footer, error) {
 	const tailBytes = 8
 	tail := make([]byte, tailBytes)
-	if _, err := io.ReadFull(io.NewSectionReader(content, max(content.Size()-tailBytes, 0), tailBytes), tail); err != nil {
+	end := max(content.Size()-tailBytes, 0)
+	if _, err := io.ReadFull(io.NewSectionReader(content, end, tailBytes), tail); err != nil {
 		return Footer{}, err
 	}
 	size := int64(binary.LittleEndian.Uint32(tail))
 	switch magic := string(tail[4:]); {
 	case magic == "PARE":
 		return Footer{}, errors.New("its footer is encrypted")
-	case magic != "PAR1" || size > content.Size()-tailBytes:
+	case magic != "PAR1" || size > end:
 		return Footer{}, errors.New("it does not end in a footer")
 	}
 	stored := make([]byte, size)
-	if _, err := io.ReadFull(io.NewSectionReader(content, content.Size()-tailBytes-size, size), stored); err != nil {
+	if _, err := io.ReadFull(io.NewSectionReader(content, end-size, size), stored); err != nil {
 		return Footer{}, err
 	}
 	f := Footer{&metadata.FileMetaData{}}

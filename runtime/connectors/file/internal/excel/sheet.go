@@ -189,7 +189,8 @@ func (s *sheet) isPending(text []byte, has contents, isText bool, column int) bo
 	case has.formula:
 		return s.uncalculated || !isText || !has.value
 	default:
-		return slices.ContainsFunc(s.spills, func(a area) bool { return a.firstColumn <= column && column <= a.lastColumn })
+		return slices.ContainsFunc(s.spills,
+			func(a area) bool { return a.firstColumn <= column && column <= a.lastColumn })
 	}
 }
 

@@ -48,7 +48,8 @@ func SpanOf(values []string) (s Span) {
 // Titles counts the rows above the header, which are much emptier than most.
 func Titles(rows []Span) int {
 	usual := Commonest(rows, func(s Span) int { return s.Width })
-	return max(slices.IndexFunc(rows, func(s Span) bool { return s.Width >= usual || s.Filled > 1 && 2*s.Filled > usual }), 0)
+	isFull := func(s Span) bool { return s.Width >= usual || s.Filled > 1 && 2*s.Filled > usual }
+	return max(slices.IndexFunc(rows, isFull), 0)
 }
 
 // Commonest returns the measure that most rows have, and of two that tie the greater.

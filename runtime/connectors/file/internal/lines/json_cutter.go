@@ -110,8 +110,9 @@ func (c jsonCutter) cutElement(text []byte, start int, last bool) piece {
 
 // cutValue takes a value that is not within an array, or else as much as belongs to one bad row.
 func (c jsonCutter) cutValue(text []byte, start int, last bool) piece {
-	end, broken := start, false
+	end := start
 	if opens(text[start]) {
+		var broken bool
 		if end, broken = c.extent(text, start); end == len(text) && !last {
 			return piece{}
 		} else if broken {

@@ -111,7 +111,7 @@ type jsonParser struct {
 	decode func(batch *row.Batch, value []byte) error
 	// isRow reports whether a line is one whole row, provided that it can be decoded.
 	isRow func(line []byte) bool
-	// byLine is set while rows fill a line each. It is then quicker to try a line than to look for the end of its value.
+	// byLine is set while rows fill a line each. Trying a line is then quicker than finding the end of its value.
 	byLine bool
 }
 

@@ -54,7 +54,7 @@ func tableIn(place header, separator string, head []byte, last bool) (line int64
 		return 0, -1
 	}
 	width := fields.Commonest(records, func(r record) int { return r.fields })
-	// A header may be wider or narrower than its rows. It is then for the job to say so, not for a row to take its place.
+	// Records of every width count here, so that no row takes the place of a header that does not fit it.
 	spans := make([]fields.Span, len(records))
 	for i, r := range records {
 		if spans[i] = r.span; r.fields == width {

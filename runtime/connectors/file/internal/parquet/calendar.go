@@ -27,7 +27,9 @@ type calendar struct {
 	zone string
 }
 
-var utcNames = []string{"UTC", "Etc/UTC", "GMT", "Etc/GMT", "Z", "+00:00", "GMT+00:00", "UTC+00:00", "Universal", "Zulu"}
+var utcNames = []string{
+	"UTC", "Etc/UTC", "GMT", "Etc/GMT", "Z", "+00:00", "GMT+00:00", "UTC+00:00", "Universal", "Zulu",
+}
 
 func calendarOf(notes metadata.KeyValueMetadata) calendar {
 	has := func(key string) bool { return slices.Contains(notes.Keys(), key) }
@@ -117,5 +119,6 @@ func gregorianDay(day int64) int64 {
 	cycle := floorDivide(day-marchOfYear0, daysPerCycle)
 	inCycle := day - marchOfYear0 - cycle*daysPerCycle
 	year := min(inCycle/365, 3)
-	return time.Date(int(4*cycle+year), time.March, int(1+inCycle-365*year), 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay
+	march := time.Date(int(4*cycle+year), time.March, 1, 0, 0, 0, 0, time.UTC)
+	return march.Unix()/secondsPerDay + inCycle - 365*year
 }

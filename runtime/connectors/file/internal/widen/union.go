@@ -111,7 +111,8 @@ func (u *Union) Locate(columns []row.Column) ([]int, error) {
 			continue
 		}
 		if place < 0 {
-			return nil, fmt.Errorf("it has the column %q, which %s and the other files at the start of the job lack; %s",
+			return nil, fmt.Errorf(
+				"it has the column %q, which %s and the other files at the start of the job lack; %s",
 				column.Name, u.first, advice)
 		}
 		was, history := u.table.Columns[place].Type, u.history[place]

@@ -68,7 +68,8 @@ func (in *input) Columns(survey format.Survey) ([]row.Column, error) {
 		return nil, err
 	}
 	in.union = union
-	if in.columns = asColumns(fieldsFor((&row.Table{Columns: union.Columns()}).RowType().Children)); in.columns == nil && rowless.Load() != nil {
+	all := row.Table{Columns: union.Columns()}
+	if in.columns = asColumns(fieldsFor(all.RowType().Children)); in.columns == nil && rowless.Load() != nil {
 		return nil, connector.Permanent(fmt.Errorf(
 			"%s: it has no element <%s> to tell the columns; check xml_row_tag, or declare a schema",
 			*rowless.Load(), in.tag))

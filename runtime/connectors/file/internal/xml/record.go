@@ -67,9 +67,8 @@ type candidates struct {
 type claim uint8
 
 const (
-	noClaim claim = iota
 	// derived is for text, and for an attribute of a child element.
-	derived
+	derived claim = iota + 1
 	alike
 	exact
 )

@@ -64,7 +64,8 @@ func (b builder) valueReader(t row.Type) (valueReader, *record, error) {
 	default:
 		read = func(to *row.Vector, n *node) error {
 			if len(n.children) > 0 {
-				return fmt.Errorf("it holds the element <%s>; declare it as a row, an array or a map", n.children[0].name)
+				return fmt.Errorf("it holds the element <%s>; declare it as a row, an array or a map",
+					n.children[0].name)
 			}
 			return parse(to, n.text)
 		}
@@ -85,7 +86,8 @@ func (b builder) valueReader(t row.Type) (valueReader, *record, error) {
 // spells reports whether an element's text is a whole nested value, as JSON that begins with opener.
 func (b builder) spells(n *node, opener string) bool {
 	text := bytes.TrimSpace(n.text)
-	return !b.inferred && (bytes.HasPrefix(text, []byte(opener)) || b.spelling.Null != "" && string(text) == b.spelling.Null)
+	isNull := b.spelling.Null != "" && string(text) == b.spelling.Null
+	return !b.inferred && (isNull || bytes.HasPrefix(text, []byte(opener)))
 }
 
 func (r *record) readElement(parse scalar.Parser) valueReader {
@@ -95,7 +97,7 @@ func (r *record) readElement(parse scalar.Parser) valueReader {
 			case len(n.attributes) == 0 && isBlank(n.text), joined, r.spells(n, "{"), r.spells(n, "["):
 				return parse(to, n.text)
 			case !r.inferred && !isBlank(n.text) && r.place(textField) == unknown:
-				return errors.New("it has text, and none of the fields of its row; declare the field value for the text")
+				return errors.New("it has text, and none of its fields; declare the field value for the text")
 			}
 		}
 		if field, err := r.read(to.Children, slices.Concat(n.attributes, n.children), n.text); err != nil {
@@ -117,7 +119,8 @@ func (b builder) mapReader(t row.Type, parse scalar.Parser) (valueReader, error)
 			parts = append(parts, &node{name: textField, text: n.text})
 		}
 		for _, part := range parts {
-			if err := cmp.Or(readValue(&to.Children[1], part), readKey(&to.Children[0], []byte(part.name))); err != nil {
+			err := cmp.Or(readValue(&to.Children[1], part), readKey(&to.Children[0], []byte(part.name)))
+			if err != nil {
 				return fmt.Errorf("element %s: %w", part.name, err)
 			}
 		}
@@ -161,8 +164,9 @@ func (b builder) arrayReader(t row.Type) (fieldReader, error) {
 		case b.spells(n, "["):
 			return false
 		case r != nil && r.knowsPartOf(n):
-			// In <items id="1"><item id="2"/></items>, the attribute that the outer one shares does not make it an item.
-			return !slices.ContainsFunc(n.children, func(c *node) bool { return r.place(c.name) == unknown && r.knowsPartOf(c) })
+			// In <items id="1"><item id="2"/></items>, the outer id does not make that element an item.
+			return !slices.ContainsFunc(n.children,
+				func(c *node) bool { return r.place(c.name) == unknown && r.knowsPartOf(c) })
 		default:
 			return len(n.children) == 0 && !isBlank(n.text)
 		}

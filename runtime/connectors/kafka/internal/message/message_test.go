@@ -264,8 +264,8 @@ func TestJSONNamesMatchAsInFiles(t *testing.T) {
 		assert.Contains(t, faults[0], "offset 11: the object has none of the columns")
 		assert.Equal(t, 1, strings.Count(log.String(), "field=note"), format)
 	}
-	_, rows, faults := decode(t, tableOf(t, "fields { a = string, b = string }"), message.Settings{Format: message.JSON},
-		`[{"a":"1"},{"a":"2"}]`)
+	_, rows, faults := decode(t, tableOf(t, "fields { a = string, b = string }"),
+		message.Settings{Format: message.JSON}, `[{"a":"1"},{"a":"2"}]`)
 	assert.Empty(t, rows)
 	assert.Contains(t, fmt.Sprint(faults), "an array of objects")
 }
