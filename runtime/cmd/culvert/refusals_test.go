@@ -35,9 +35,14 @@ func TestARefusedJobWritesNothing(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFile(t, "in/a.csv", "id\n1\n")
 	for want, c := range map[string]struct{ job, flags string }{
-		"${database_name} is empty": {copyJob("", "path = in, plugin_output = t", `path = "out/${database_name}"`), ""},
-		"pass -i day=VALUE":         {copyJob("", "path = in", `path = "out/${day}"`), ""},
-		"--allow-unknown-options":   {copyJob("", "path = in", "path = out, sink_colums = [id]"), ""},
+		"would erase in":                     {copyJob("", "path = in", "path = in, data_save_mode = DROP_DATA"), ""},
+		"would write to in/out":              {copyJob("", "path = in", "path = in/out"), ""},
+		"dead_letter.path: Source[0]":        {copyJob("dead_letter.path = in/bad", "path = in", "path = out"), ""},
+		"would take the files in in/state":   {copyJob("", "path = in", "path = out"), " --state-dir in/state"},
+		"would erase out, and out/s with it": {copyJob("", "path = in", "path = out, data_save_mode = DROP_DATA"), " --state-dir out/s"},
+		"${database_name} is empty":          {copyJob("", "path = in, plugin_output = t", `path = "out/${database_name}"`), ""},
+		"pass -i day=VALUE":                  {copyJob("", "path = in", `path = "out/${day}"`), ""},
+		"--allow-unknown-options":            {copyJob("", "path = in", "path = out, sink_colums = [id]"), ""},
 	} {
 		writeFile(t, "job.conf", c.job)
 		assert.Contains(t, expect(t, exitUsage, "check job.conf"+c.flags), want)
