@@ -21,14 +21,14 @@ func (c *committer) Audit(ctx context.Context, published []connector.Published) 
 		for _, p := range group {
 			due = append(due, p.Checkpoint)
 		}
-		err := l.audit(t, due, t.verifies && !l.audited)
+		err := c.audit(l, t, due, t.verifies && !l.audited)
 		l.audited = l.audited || err == nil
 		return err
 	})
 }
 
 // audit checks that the commits of the due checkpoints, and all before them, are still here.
-func (l *ledger) audit(t *target, due []uint64, publishedToo bool) error {
+func (c *committer) audit(l *ledger, t *target, due []uint64, publishedToo bool) error {
 	v, err := l.inventory()
 	if err != nil {
 		return err
@@ -43,7 +43,7 @@ func (l *ledger) audit(t *target, due []uint64, publishedToo bool) error {
 	}
 	files, err := l.standing(v)
 	if err == nil {
-		err = l.checkBegun(v, t)
+		err = c.checkStatus(l, v, t)
 	}
 	if err != nil {
 		return err

@@ -105,3 +105,11 @@ func TestConsumersMayTakeFiles(t *testing.T) {
 	removeFirst(t, fsys, "_000002_")
 	assert.NoError(t, errors.Join(j.audit(2), j.replace(0)), "from the last commit")
 }
+
+func TestARemovedDirectoryIsNoticedEvenIfTheStateListsNoCommit(t *testing.T) {
+	j := startWrite(t, memfs.New(), "run", 2, toOut)
+	require.NoError(t, j.committer.Sweep(t.Context(), 3, nil))
+	assert.ErrorIs(t, j.committer.Commit(t.Context(), j.stage(4, person(1))), connector.ErrTargetBehind)
+	assert.ErrorIs(t, j.replace(0), connector.ErrTargetBehind)
+	assert.NoError(t, j.setUp(0).commit(0, 4, person(1)).replace(0), "a table that was never set up has left no trace")
+}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 
 	"github.com/culvert/culvert/runtime/connector"
+	"github.com/culvert/culvert/runtime/vfs"
 )
 
 type destination struct{ system, root string }
@@ -19,11 +21,16 @@ type committer struct {
 	attempt connector.Attempt
 	systems mounts
 	ledgers map[destination]*ledger
+
+	scratch    vfs.FS
+	scratchDir string
+	// retractions is the listing of the scratch directory, or nil if that has to be read.
+	retractions []fs.FileInfo
 }
 
 func (k *sink) NewCommitter(ctx context.Context, attempt connector.SinkAttempt) (connector.Committer, error) {
 	c := &committer{
-		sink: k, attempt: attempt.Attempt,
+		sink: k, attempt: attempt.Attempt, scratch: attempt.Scratch, scratchDir: attempt.ScratchDir,
 		systems: mounts{}, ledgers: map[destination]*ledger{},
 	}
 	// A target that cannot be taken over now fails at its next use, where the failure can be tied to its table.
@@ -135,7 +142,7 @@ func (c *committer) Commit(ctx context.Context, commit connector.Commit) error {
 				t = c.sink.targets[d.target]
 			}
 		}
-		return l.commit(t, !c.sink.streaming, commit.Checkpoint, files)
+		return c.commit(l, t, commit.Checkpoint, files)
 	})
 }
 
@@ -163,6 +170,7 @@ func (c *committer) Sweep(ctx context.Context, checkpoint uint64, keep []connect
 				return err
 			}
 		}
+		l.wasRemoved = checkpoint > 0 && len(markers)+len(staged) == 0
 		return l.sweep(staged, kept)
 	})
 }

@@ -207,7 +207,7 @@ func startStream(t *testing.T, fsys vfs.FS, epoch uint64, options string) *write
 
 func openSink(t *testing.T, sink connector.Sink, attempt connector.Attempt) *writeJob {
 	j := &writeJob{t: t, sink: sink}
-	j.attempt.Attempt = attempt
+	j.attempt.Attempt, j.attempt.Scratch, j.attempt.ScratchDir = attempt, memfs.New(), "scratch"
 	j.attempt.Log = slog.New(slog.DiscardHandler)
 	var err error
 	j.committer, err = sink.NewCommitter(t.Context(), j.attempt)

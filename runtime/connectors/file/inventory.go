@@ -132,14 +132,14 @@ func (l *ledger) enter(v *inventory, next phase) error {
 	return l.fsys.SyncDir(l.dir())
 }
 
-// checkBegun fails if the run can no longer tell what it was doing here.
-func (l *ledger) checkBegun(v *inventory, t *target) error {
+// checkStatus fails if the destination no longer shows what the run was doing there.
+func (c *committer) checkStatus(l *ledger, v *inventory, t *target) error {
 	switch {
 	case v.phase == discarded:
 		return connector.Mark(fmt.Errorf("%s: a later run has discarded the files that this one had staged; "+
 			"start over with --fresh", l.root), connector.ErrTargetBehind)
-	case v.phase == unrecorded && t != nil && t.refreshes && len(v.markers) == 0:
+	case v.phase == unrecorded && len(v.markers) == 0 && (l.wasRemoved || t != nil && t.refreshes):
 		return l.behind("%s has no trace of this run", l.dir())
 	}
-	return nil
+	return c.checkRetractions(l, v)
 }

@@ -15,14 +15,14 @@ func alike(name string) string { return strings.ToLower(norm.NFC.String(name)) }
 
 // commit checks the files of a checkpoint, moves the marker, writes the receipt, and only then lets the files show.
 // The target is nil if the job no longer writes to the destination.
-func (l *ledger) commit(t *target, batch bool, checkpoint uint64, files []entry) error {
+func (c *committer) commit(l *ledger, t *target, checkpoint uint64, files []entry) error {
 	v := newInventory(l.attempt.Run)
-	if batch {
+	if !c.sink.streaming {
 		var err error
 		if v, err = l.inventory(); err != nil {
 			return err
 		}
-		if err := l.checkBegun(v, t); err != nil {
+		if err := c.checkStatus(l, v, t); err != nil {
 			return err
 		}
 	}

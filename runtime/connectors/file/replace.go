@@ -58,7 +58,7 @@ func (c *committer) replace(ctx context.Context, l *ledger, t *target) error {
 	if err != nil {
 		return err
 	}
-	files, err := l.checkComplete(v, t)
+	files, err := c.checkComplete(l, v, t)
 	waits := func(e entry) bool { return e.Waits && v.isStaged(e) }
 	if err != nil || !v.phase.refreshes() || v.phase == replaced && !slices.ContainsFunc(files, waits) {
 		return err
@@ -87,11 +87,11 @@ func (c *committer) replace(ctx context.Context, l *ledger, t *target) error {
 }
 
 // checkComplete returns the files of all shards. It fails if one is lost, or if a later attempt has taken over.
-func (l *ledger) checkComplete(v *inventory, t *target) ([]entry, error) {
+func (c *committer) checkComplete(l *ledger, v *inventory, t *target) ([]entry, error) {
 	if err := l.takeOver(false); err != nil {
 		return nil, err
 	}
-	if err := l.checkBegun(v, t); err != nil {
+	if err := c.checkStatus(l, v, t); err != nil {
 		return nil, err
 	}
 	files, err := l.standing(v)

@@ -2,9 +2,14 @@ package file
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/culvert/culvert/runtime/connector"
 )
@@ -53,12 +58,12 @@ func (c *committer) retractable(ctx context.Context, l *ledger, hasRows bool) er
 
 // Retract implements [connector.Retractor].
 func (c *committer) Retract(ctx context.Context, targets []int) error {
-	return c.eachDestination(ctx, targets, func(l *ledger, _ []int) error { return classify(l.retract()) })
+	return c.eachDestination(ctx, targets, func(l *ledger, _ []int) error { return classify(c.retract(l)) })
 }
 
 // retract removes only what it had listed before it saw that no newer attempt has the target, and no such name is given
 // again. So an attempt that is paused here and replaced cannot remove what its successor commits.
-func (l *ledger) retract() error {
+func (c *committer) retract(l *ledger) error {
 	v, err := l.inventory()
 	if err != nil {
 		return err
@@ -70,7 +75,8 @@ func (l *ledger) retract() error {
 	if err != nil || len(files) == 0 {
 		return err
 	}
-	if floor := l.marker.checkpoint + 1; floor > v.floors[l.attempt.Vertex] {
+	floor := l.marker.checkpoint + 1
+	if floor > v.floors[l.attempt.Vertex] {
 		err = l.touch(fmt.Sprintf("%s.%s.%s.x%d", l.attempt.Run, l.attempt.Vertex, batchFormat, floor))
 	}
 	if err == nil {
@@ -90,10 +96,49 @@ func (l *ledger) retract() error {
 	if err == nil {
 		err = changed.sync()
 	}
+	if err == nil {
+		err = l.takeOver(false)
+	}
 	if err != nil {
 		return err
 	}
-	return l.takeOver(false)
+	return c.remember(l, floor)
+}
+
+// retractionNote begins the name of an empty file in the state directory, which ends in the floor. Until the next
+// commit nothing else would tell a destination that has been restored to before the retraction.
+func retractionNote(l *ledger) string {
+	return fmt.Sprintf("%s.retracted.%.8x.", l.attempt.Run, sha256.Sum256([]byte(l.location.System+l.root)))
+}
+
+func (c *committer) remember(l *ledger, floor uint64) error {
+	c.retractions = nil
+	note, err := createIn(c.scratch, c.scratchDir, fmt.Sprint(retractionNote(l), floor))
+	if err == nil {
+		err = note.Close()
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return c.scratch.SyncDir(c.scratchDir)
+}
+
+// checkRetractions fails if rows that the run has taken back have returned.
+func (c *committer) checkRetractions(l *ledger, v *inventory) error {
+	if c.retractions == nil && c.scratch != nil {
+		notes, err := c.scratch.List(c.scratchDir)
+		if unlessMissing(err) != nil {
+			return err
+		}
+		c.retractions = append([]fs.FileInfo{}, notes...)
+	}
+	for _, note := range c.retractions {
+		text, ours := strings.CutPrefix(note.Name(), retractionNote(l))
+		if floor, _ := strconv.ParseUint(text, 10, 64); ours && floor > v.floors[l.attempt.Vertex] {
+			return l.behind("%s does not show that the run has started over", l.dir())
+		}
+	}
+	return nil
 }
 
 // unpublish removes a file, and the partitions that this leaves empty.

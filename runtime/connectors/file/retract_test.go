@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/culvert/culvert/runtime/connector"
+	"github.com/culvert/culvert/runtime/vfs"
 	"github.com/culvert/culvert/runtime/vfs/memfs"
 )
 
@@ -89,4 +90,17 @@ func TestTablesThatShareADirectoryStartOverTogether(t *testing.T) {
 	targets, err := j.commit(0, 1, person(0)).commit(1, 1, person(1)).retractable(1, 1, 0)
 	require.NoError(t, err)
 	assert.Equal(t, []int{0, 2}, targets)
+}
+
+func TestRetractedRowsThatARestoreBringsBackAreNoticed(t *testing.T) {
+	for options := range retractions {
+		fsys := memfs.New()
+		j := startWrite(t, fsys, "run", 1, options).setUp(0).commit(0, 1, person(0))
+		backup := tree(t, fsys, "/", true)
+		require.NoError(t, j.retract())
+		require.NoError(t, vfs.RemoveAll(fsys, "out"))
+		put(t, fsys, backup)
+		assert.ErrorIs(t, j.committer.Commit(t.Context(), j.stage(2, person(2))), connector.ErrTargetBehind)
+		assert.ErrorIs(t, j.replace(0), connector.ErrTargetBehind)
+	}
 }
