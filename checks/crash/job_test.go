@@ -46,12 +46,18 @@ func jobInput(t *testing.T) (input *memfs.FS, rows []string) {
 
 // runJob keeps the job's state and its output on fsys.
 func runJob(t *testing.T, input, fsys vfs.FS) engine.Result {
-	job, err := engine.Parse(t.Context(), "/copy.conf", []byte(copyJob), engine.LoadOptions{
+	return runText(t, copyJob, false, input, fsys)
+}
+
+func runText(t *testing.T, text string, fresh bool, input, fsys vfs.FS) engine.Result {
+	job, err := engine.Parse(t.Context(), "/copy.conf", []byte(text), engine.LoadOptions{
 		Plugins: []connector.Plugin{file.On("Input", input).Source(), file.On("Output", fsys).Sink()},
 		Log:     slog.New(slog.DiscardHandler),
 	})
 	require.NoError(t, err)
-	run, err := job.Start(t.Context(), engine.RunOptions{JobID: "copy", State: engine.State{FS: fsys, Dir: "/state"}})
+	run, err := job.Start(t.Context(), engine.RunOptions{
+		JobID: "copy", Fresh: fresh, State: engine.State{FS: fsys, Dir: "/state"},
+	})
 	if err != nil {
 		return engine.Result{Status: engine.Failed, Err: err}
 	}

@@ -44,7 +44,7 @@ sink { LocalFile {
 } }`
 
 var (
-	markerName    = regexp.MustCompile(`\.e\d+\.c\d+$`)
+	stagedName    = regexp.MustCompile(`\.e\d+\.s[^.]+$`)
 	publishedName = regexp.MustCompile(`_(\d+)_\d+\.json$`)
 	pendingLine   = regexp.MustCompile(`pending: ([\d,]+) rows? of .* in checkpoint (\d+) `)
 )

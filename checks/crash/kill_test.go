@@ -176,11 +176,11 @@ func (j *killedJob) checkpointDir() string {
 
 func (j *killedJob) stagingDir() string { return filepath.Join(j.dir, "out", ".culvert-staging") }
 
-// staged lists the files that wait to be published or swept. The marker is not among them.
+// staged lists the files that wait to be published or swept. Markers and receipts are not among them.
 func (j *killedJob) staged() []os.DirEntry {
 	entries, err := os.ReadDir(j.stagingDir())
 	if !os.IsNotExist(err) {
 		require.NoError(j.t, err)
 	}
-	return slices.DeleteFunc(entries, func(entry os.DirEntry) bool { return markerName.MatchString(entry.Name()) })
+	return slices.DeleteFunc(entries, func(entry os.DirEntry) bool { return !stagedName.MatchString(entry.Name()) })
 }

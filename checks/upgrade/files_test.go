@@ -70,6 +70,21 @@ func resumeFilePending(w *workspace) {
 	assert.Len(w, w.glob("out/.culvert-staging/*.v1.*"), 1, "the marker stays, and no staged file")
 }
 
+func leaveFileRefresh(w *workspace) {
+	w.writeInput("")
+	w.write("out/old.json", `{"id":-1}`+"\n")
+	w.write("job.conf", env+fromFiles+strings.Replace(toFiles, "json", "json, data_save_mode = DROP_DATA", 1))
+	p := w.start(run + slowly)
+	w.await("several commits", func() bool { return len(w.glob("out/.culvert-staging/*.v1.e1.c[4-9]*")) > 0 })
+	p.kill()
+}
+
+func resumeFileRefresh(w *workspace) {
+	w.resume("")
+	w.requireEveryRowOnce(w.lines(published))
+	assert.Empty(w, w.glob("out/.culvert-staging/*.v1.e*.s*"), "staged files are left")
+}
+
 func leaveFinished(w *workspace) {
 	w.writeInput("")
 	w.write("job.conf", env+fromFiles+toFiles)

@@ -24,6 +24,7 @@ var scenarios = map[string]scenario{
 	"file-savepoint":  {leaveFileSavepoint, resumeFileSavepoint},
 	"file-pending":    {leaveFilePending, resumeFilePending},
 	"drop-folder":     {leaveDropFolder, resumeDropFolder},
+	"file-refresh":    {leaveFileRefresh, resumeFileRefresh},
 	"finished":        {leaveFinished, resumeFinished},
 	"jdbc-pending":    {leaveJdbcPending, resumeJdbcPending},
 	"jdbc-refresh":    {leaveJdbcRefresh, resumeJdbcPending},
