@@ -85,11 +85,11 @@ Start ==
   /\ UNCHANGED <<saved, noted, target, outcome, world>>
 
 \* The owner is killed, which frees its lock, or only paused. The source may have changed meanwhile.
-\* To keep the model small, a backup is taken only if it can still be restored, and never beside a former owner.
+\* To keep the model small, one former owner at most is alive, and none beside a backup that can still be restored.
 Replace ==
   /\ Epoch > 0 /\ outcome = "open" /\ Fault /\ (backup = {} \/ faults' < Faults)
   /\ \E day \in {saved.day, Epoch + 1} \ {0}, killed \in IF backup = {} THEN BOOLEAN ELSE {TRUE} :
-       attempts' = Append(IF killed THEN [attempts EXCEPT ![Epoch] = Ended] ELSE attempts,
+       attempts' = Append([e \in 1..Epoch |-> IF killed \/ e < Epoch THEN Ended ELSE attempts[e]],
                           Attempt("take over", day, saved))
   /\ UNCHANGED <<saved, noted, target, outcome, backup, restored>>
 
