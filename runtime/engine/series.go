@@ -38,7 +38,8 @@ func (r *Run) enterSeries(ctx context.Context, saved runs.Record) error {
 	return nil
 }
 
-func (r *Run) continueSource(ctx context.Context, pipeline *plan.Pipeline, source *plan.Source, saved runs.Record) error {
+func (r *Run) continueSource(ctx context.Context, pipeline *plan.Pipeline, source *plan.Source, saved runs.Record,
+) error {
 	names := r.seriesNames(source)
 	last, err := r.lastOfSeries(names, source, saved)
 	if err != nil {

@@ -48,7 +48,9 @@ func (r *route) newComposer(maxBytes int) (*composer, error) {
 // checkKinds refuses a row that deletes, in a format where it would look like an insert. It is no bad row: setting it
 // aside would leave the topic with a row that no longer exists.
 func (c *composer) checkKinds(batch *row.Batch) error {
-	i := slices.IndexFunc(batch.Kinds, func(kind row.Kind) bool { return kind == row.Delete || kind == row.UpdateBefore })
+	i := slices.IndexFunc(batch.Kinds, func(kind row.Kind) bool {
+		return kind == row.Delete || kind == row.UpdateBefore
+	})
 	if i < 0 || c.settings.Format.IsChangelog() {
 		return nil
 	}

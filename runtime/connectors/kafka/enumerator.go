@@ -93,8 +93,8 @@ func (e *enumerator) search(ctx context.Context, due []*subscription, seen disco
 		if added, seen[sub.name()], err = e.newPartitions(sub, existing); err == nil {
 			positions, err = e.resolve(ctx, sub, added, existing)
 		}
-		if _, isTable := errors.AsType[*connector.TableError](err); !isTable && errors.Is(err, connector.ErrPermanent) &&
-			!errors.Is(err, connector.ErrUnsafe) {
+		_, isTable := errors.AsType[*connector.TableError](err)
+		if !isTable && errors.Is(err, connector.ErrPermanent) && !errors.Is(err, connector.ErrUnsafe) {
 			err = &connector.TableError{Table: sub.name(), Err: err}
 		}
 		if err != nil {

@@ -60,7 +60,8 @@ func (s *site) send(n int) {
 
 func (s *site) start(name string, options engine.RunOptions, variables ...string) (*engine.Run, error) {
 	job, err := engine.Load(s.t.Context(), s.path(name), engine.LoadOptions{
-		Plugins: []connector.Plugin{kafka.Source(), kafka.Sink(), file.Local().Sink()}, Log: quiet, Variables: variables,
+		Plugins: []connector.Plugin{kafka.Source(), kafka.Sink(), file.Local().Sink()},
+		Log:     quiet, Variables: variables,
 	})
 	if err != nil {
 		return nil, err

@@ -56,7 +56,8 @@ func (p position) outside(first, end int64) error {
 		return fmt.Errorf("offsets %d to %d of topic %s, partition %d expired before they were read",
 			p.Next, first-1, p.Topic, p.Index)
 	case furthest > end:
-		return fmt.Errorf("offset %d is beyond the end of topic %s, partition %d, at %d", furthest, p.Topic, p.Index, end)
+		return fmt.Errorf("offset %d is beyond the end of topic %s, partition %d, at %d",
+			furthest, p.Topic, p.Index, end)
 	default:
 		return nil
 	}

@@ -73,7 +73,9 @@ func (e *enumerator) resume(ctx context.Context, sub *subscription, added []clus
 	starts := map[cluster.Partition]position{}
 	for _, p := range added {
 		earlier, topic := h.reached[p], existing[p.Topic]
-		current := slices.DeleteFunc(slices.Clone(earlier), func(at position) bool { return !topic.Has(p.Index, at.TopicID) })
+		current := slices.DeleteFunc(slices.Clone(earlier), func(at position) bool {
+			return !topic.Has(p.Index, at.TopicID)
+		})
 		wasNoticed := slices.ContainsFunc(earlier, func(at position) bool { return at.Gone })
 		switch offset, isImposed := h.imposed[p]; {
 		case isImposed:
@@ -93,8 +95,8 @@ func (e *enumerator) resume(ctx context.Context, sub *subscription, added []clus
 // refill starts a run whose sink replaces its rows. New messages alone would take the place of all the earlier ones.
 func (e *enumerator) refill(series connector.Series, first offsets) (map[cluster.Partition]position, error) {
 	if series.Appends {
-		return nil, connector.Mark(fmt.Errorf("one sink replaces its rows and so needs every message, and another keeps "+
-			"its rows and needs only the new ones; give each a source of its own, or choose for both: "+
+		return nil, connector.Mark(fmt.Errorf("one sink replaces its rows and so needs every message, and another "+
+			"keeps its rows and needs only the new ones; give each a source of its own, or choose for both: "+
 			"%s = %s reads every message, and %s only new ones", start.Name(), fromEarliest, group.Name()),
 			connector.ErrUnsafe)
 	}

@@ -87,7 +87,8 @@ func TestAMovedWorkingDirectoryCarriesOn(t *testing.T) {
 func TestADateTellsJobsApartOnlyIfItSelectsRows(t *testing.T) {
 	s := newSite(t)
 	s.save("labels.conf", fromIn+query("SELECT id, '${day}' AS day FROM t")+toFolder("labels/${day}", ""))
-	s.save("selects.conf", fromIn+query("SELECT id FROM t WHERE id = DAY_OF_MONTH(DATE '${day}')")+toFolder("picks", ""))
+	s.save("selects.conf", fromIn+query("SELECT id FROM t WHERE id = DAY_OF_MONTH(DATE '${day}')")+
+		toFolder("picks", ""))
 	s.send(3)
 	for _, day := range []string{"2026-04-01", "2026-04-02"} {
 		s.run("labels.conf", "labels-"+day, "day="+day)
@@ -222,7 +223,8 @@ func TestARefreshReadsEveryMessage(t *testing.T) {
 
 func TestARefreshMovesItsGroupOnlyOnceItsRowsCanBeSeen(t *testing.T) {
 	s := newSite(t)
-	s.save("job.conf", slowly+"source { Kafka { BROKER, topic = in, consumer.group = g, schema { fields { id = int } } } }\n"+
+	s.save("job.conf", slowly+
+		"source { Kafka { BROKER, topic = in, consumer.group = g, schema { fields { id = int } } } }\n"+
 		toFolder("out", refresh))
 	s.send(500)
 	monday := s.startSlowly("job.conf", "monday")

@@ -35,7 +35,9 @@ func TestBatchesStayWithinTheTopicsLimit(t *testing.T) {
 				f := newFake(t)
 				require.NoError(t, f.CreateTopic("t", 1, map[string]string{"max.message.bytes": c.limit}))
 				if c.isHidden {
-					f.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DescribeConfigs}, Err: kerr.TopicAuthorizationFailed, Count: -1})
+					f.Fault(kfake.Fault{
+						Keys: []kmsg.Key{kmsg.DescribeConfigs}, Err: kerr.TopicAuthorizationFailed, Count: -1,
+					})
 				}
 				var rows []string
 				for id := range c.rows {

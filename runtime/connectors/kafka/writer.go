@@ -24,7 +24,8 @@ type session struct {
 func (s *sink) NewSession(_ context.Context, attempt connector.SinkAttempt, queue int) (connector.Session, error) {
 	client, err := s.connect(attempt)
 	return &session{
-		Client: client, sink: s, attempt: attempt, checked: receipt.TopicIDs{}, receipts: receipt.NewBook(attempt, queue),
+		Client: client, sink: s, attempt: attempt, checked: receipt.TopicIDs{},
+		receipts: receipt.NewBook(attempt, queue),
 	}, err
 }
 

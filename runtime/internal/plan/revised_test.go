@@ -12,7 +12,8 @@ func TestStateThatHasAColumnInANarrowerTypeIsNotResumed(t *testing.T) {
 			{ schema { table = t, fields { i = int, x = double, price = "decimal(9, 2)" } } }] } }
 		transform {
 			Sql { plugin_input = a, plugin_output = b, query = "SELECT %s AS k, %s AS v FROM a" }
-			Aggregate { plugin_input = b, plugin_output = c, group_by = [k], aggregates = [{ function = sum, field = v }] } }
+			Aggregate { plugin_input = b, plugin_output = c, group_by = [k]
+				aggregates = [{ function = sum, field = v }] } }
 		sink { Writer { plugin_input = c, path = out } }`
 	for columns, isRefused := range map[[2]string]bool{
 		{"i", "price * price"}:              false,

@@ -19,7 +19,9 @@ type RevisedType struct {
 func (k *Keyed) Misreads(revised RevisedType) bool {
 	hasType := func(column int) bool { return column >= 0 && k.Input.Columns[column].Type.Equal(revised.Type) }
 	return slices.ContainsFunc(k.Key, hasType) || revised.Revision == expression.Retyped && k.Aggregation != nil &&
-		slices.ContainsFunc(k.Aggregation.results, func(r result) bool { return r.function != countOf && hasType(r.column) })
+		slices.ContainsFunc(k.Aggregation.results, func(r result) bool {
+			return r.function != countOf && hasType(r.column)
+		})
 }
 
 // appendDecimal appends a stored result with the column's scale, which need not be the one that it was stored with.

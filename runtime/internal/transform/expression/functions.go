@@ -70,7 +70,8 @@ var functions = map[string]function{
 	"COS": real1(elementary.Cos), "SIN": real1(elementary.Sin), "TAN": real1(elementary.Tan),
 	"COSH": real1(elementary.Cosh), "SINH": real1(elementary.Sinh), "TANH": real1(elementary.Tanh),
 	"ATAN2": real2(elementary.Atan2), "COT": real1(elementary.Cot), "RADIANS": real1(radians),
-	"EXP": real1(elementary.Exp), "LN": real1(elementary.Ln), "LOG10": real1(elementary.Log10), "LOG": {1, 2, logarithm},
+	"EXP": real1(elementary.Exp), "LN": real1(elementary.Ln), "LOG10": real1(elementary.Log10),
+	"LOG":  {1, 2, logarithm},
 	"SQRT": real1(math.Sqrt), "POWER": real2(elementary.Pow), "RAND": {0, 1, random}, "RANDOM": {0, 1, random},
 
 	"CURRENT_DATE": {0, 0, current(dateType)}, "CURRENT_TIME": {0, 0, current(timeType)},

@@ -41,9 +41,8 @@ func (a *Auditor) Audit(ctx context.Context, receipts []Receipt) (err error) {
 	for _, r := range receipts {
 		names[r.Topic] = true
 	}
-	topics, err := a.client.TopicsUnless(ctx, slices.Sorted(maps.Keys(names)), func(found map[string]cluster.Topic) bool {
-		return checkTopics(receipts, found) != nil
-	})
+	isMissing := func(found map[string]cluster.Topic) bool { return checkTopics(receipts, found) != nil }
+	topics, err := a.client.TopicsUnless(ctx, slices.Sorted(maps.Keys(names)), isMissing)
 	if err == nil {
 		err = checkTopics(receipts, topics)
 	}

@@ -23,9 +23,12 @@ type Receipt struct {
 func Merge(lists ...[]Receipt) []Receipt {
 	all := slices.Concat(lists...)
 	slices.SortFunc(all, func(a, b Receipt) int {
-		return cmp.Or(a.Compare(b.Partition), cmp.Compare(a.TopicID, b.TopicID), cmp.Compare(b.Last.Offset, a.Last.Offset))
+		return cmp.Or(a.Compare(b.Partition), cmp.Compare(a.TopicID, b.TopicID),
+			cmp.Compare(b.Last.Offset, a.Last.Offset))
 	})
-	return slices.CompactFunc(all, func(a, b Receipt) bool { return a.Partition == b.Partition && a.TopicID == b.TopicID })
+	return slices.CompactFunc(all, func(a, b Receipt) bool {
+		return a.Partition == b.Partition && a.TopicID == b.TopicID
+	})
 }
 
 // TopicIDs holds the id that each topic had when it was first written.

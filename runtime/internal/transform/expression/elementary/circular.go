@@ -32,7 +32,7 @@ var rightAngle = sync.OnceValue(func() *big.Float {
 
 func long(x float64) *big.Float { return big.NewFloat(x).SetPrec(reductionBits) }
 
-// reduce returns an angle that is not negative as a number of right angles, modulo 4, and a rest of at most half of one.
+// reduce returns an angle that is not negative as a number of right angles, modulo 4, and the least rest.
 func reduce(x float64) (quadrant int, rest pair) {
 	if x < 1<<32 {
 		n := math.Round(x * (2 / math.Pi))

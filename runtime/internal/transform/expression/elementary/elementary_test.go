@@ -17,9 +17,11 @@ import (
 var (
 	unary = map[string][2]func(float64) float64{
 		"Sin": {elementary.Sin, math.Sin}, "Cos": {elementary.Cos, math.Cos}, "Tan": {elementary.Tan, math.Tan},
-		"Asin": {elementary.Asin, math.Asin}, "Acos": {elementary.Acos, math.Acos}, "Atan": {elementary.Atan, math.Atan},
-		"Sinh": {elementary.Sinh, math.Sinh}, "Cosh": {elementary.Cosh, math.Cosh}, "Tanh": {elementary.Tanh, math.Tanh},
-		"Exp": {elementary.Exp, math.Exp}, "Ln": {elementary.Ln, math.Log}, "Log10": {elementary.Log10, math.Log10},
+		"Asin": {elementary.Asin, math.Asin}, "Acos": {elementary.Acos, math.Acos},
+		"Atan": {elementary.Atan, math.Atan},
+		"Sinh": {elementary.Sinh, math.Sinh}, "Cosh": {elementary.Cosh, math.Cosh},
+		"Tanh": {elementary.Tanh, math.Tanh},
+		"Exp":  {elementary.Exp, math.Exp}, "Ln": {elementary.Ln, math.Log}, "Log10": {elementary.Log10, math.Log10},
 		"Cot": {elementary.Cot, func(x float64) float64 { return 1 / math.Tan(x) }},
 	}
 	binary = map[string][2]func(float64, float64) float64{
@@ -49,7 +51,9 @@ func TestResultsAreTheNearestDouble(t *testing.T) {
 }
 
 func TestSpecialValuesAreThoseOfPackageMath(t *testing.T) {
-	specials := []float64{0, math.Copysign(0, -1), 1, -1, 2, -2, 0.5, 1e-300, 1000, -1000, math.Inf(1), math.Inf(-1), math.NaN()}
+	specials := []float64{
+		0, math.Copysign(0, -1), 1, -1, 2, -2, 0.5, 1e-300, 1000, -1000, math.Inf(1), math.Inf(-1), math.NaN(),
+	}
 	check := func(got, want float64, call ...any) {
 		if math.IsNaN(want) || math.IsInf(want, 0) || want == 0 {
 			assert.Equal(t, strconv.FormatFloat(want, 'g', -1, 64), strconv.FormatFloat(got, 'g', -1, 64), "%v", call)

@@ -95,7 +95,7 @@ func Pow(x, y float64) float64 {
 	if !isOrdinary(x) || !isOrdinary(y) || math.Abs(x) == 1 || x < 0 && !isWhole {
 		return math.Pow(x, y)
 	}
-	// Such a power may lie exactly between two doubles, which only exact products show. These limits keep them in range.
+	// Such a power may lie exactly between two doubles, which only exact products show.
 	if isWhole && y > 0 && y <= 64 && math.Abs(y*math.Logb(x)) < 800 {
 		power := one
 		for n, square := int(y), (pair{hi: x}); n > 0; n, square = n/2, square.mul(square) {
