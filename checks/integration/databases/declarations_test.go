@@ -44,6 +44,12 @@ func TestDefaultsAndLabelsAreAsInTheSource(t *testing.T) {
 	})
 }
 
+func TestADefaultOfJSONKeepsItsNumbersInMySQL(t *testing.T) {
+	origin, target := newStore(t, mariadb, "CREATE TABLE t (c json DEFAULT '[0.9999999999999999]')"), newStore(t, mysql)
+	require.NoError(t, copyTable(origin, target, "t", ""))
+	assert.Equal(t, []string{"[0.9999999999999999]"}, target.ask("INSERT INTO t () VALUES (); SELECT c FROM t"))
+}
+
 func TestAReaderOfMySQLGetsTheLabelsThatRowsUse(t *testing.T) {
 	origin, target := newDatabase(t, mysql, "CREATE TABLE t (c enum('😀', 'b', '😁')); INSERT INTO t VALUES (1)"),
 		newDatabase(t, mysql)

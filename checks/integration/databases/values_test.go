@@ -96,6 +96,7 @@ func TestAValueArrivesExactlyOrIsRefused(t *testing.T) {
 		{"numeric", "0.000011", "numeric(3, 5)", rounded},
 		{"text[]", `'{"a  "}'`, "varchar(2)[]", "!too long"},
 		{"numeric[][]", "'{{1.005}}'", "numeric(6, 2)[][]", rounded},
+		{"bytea", `'\x00'`, "text[]", "!bytes cannot be written"},
 		{"text", "repeat('x', 64)", "name", "!too long"},
 		{"text", "'ab'", `"char"`, "!too long"},
 		{"json", `'{"a": 1, "b": {"a": 2}, "\u0061": 3}'`, "jsonb", "!a key twice"},

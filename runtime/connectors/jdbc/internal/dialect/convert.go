@@ -40,7 +40,7 @@ func (f Fitter) Encoder(from row.Type) (Encoder, error) {
 	switch {
 	case from.ID == row.Null:
 		return f.Plain(from)
-	case to.ID == row.Bytes && from.ID.Layout() == row.InBytes || to.ID == row.Array:
+	case to.ID == row.Bytes && from.ID.Layout() == row.InBytes:
 		return f.checked(from)
 	case binary && to.ID != row.String:
 		return nil, fmt.Errorf("bytes cannot be written to a column of type %s; convert them in the job", to)

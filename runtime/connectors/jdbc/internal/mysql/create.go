@@ -38,6 +38,9 @@ var mariaTypes = map[string]string{"uuid": "char(36)", "inet4": "varchar(15)", "
 
 func (c *conn) Create(ctx context.Context, name dialect.Name, table *row.Table, options map[string]string) error {
 	known, err := c.knownCollations(ctx, table)
+	if err == nil {
+		table, err = c.withJSONDefaults(ctx, table)
+	}
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -17,26 +18,53 @@ import (
 // gathers the digits into one and scales that by a power of ten, so that about one in six numbers of 17 digits, even as
 // MySQL itself prints them, comes out as a neighbour. Such a number is sent in a spelling that comes out right.
 
+// jsonDrifts reports whether the server has that parser.
+func (c *conn) jsonDrifts(ctx context.Context) (bool, error) {
+	rows, err := c.Texts(ctx, "SELECT CAST('0.9999999999999999' AS JSON)")
+	return err == nil && rows[0][0] != "0.9999999999999999", err
+}
+
 // jsonEncoder returns the encoder from text to a JSON column of MySQL.
 func (c *conn) jsonEncoder(ctx context.Context, to dialect.Column) (dialect.Encoder, error) {
-	rows, err := c.Texts(ctx, "SELECT CAST('0.9999999999999999' AS JSON)")
-	if err != nil {
-		return nil, err
-	}
-	drifts := rows[0][0] != "0.9999999999999999"
-	return dialect.Checked(func(dst []byte, from *row.Vector, i int) (_ []byte, err error) {
-		text, done := from.Bytes[i], 0
-		dst = append(dst, byte(dialect.KindText))
-		for start, end := dialect.NextJSONToken(text, 0); start < end; start, end = dialect.NextJSONToken(text, end) {
-			if first := text[start]; first == '-' || first-'0' <= 9 {
-				if dst, err = appendJSONNumber(append(dst, text[done:start]...), text[start:end], drifts); err != nil {
-					return dst, err
-				}
-				done = end
-			}
+	drifts, err := c.jsonDrifts(ctx)
+	return dialect.Checked(func(dst []byte, from *row.Vector, i int) ([]byte, error) {
+		return appendJSON(append(dst, byte(dialect.KindText)), from.Bytes[i], drifts)
+	}, dialect.KeysCheck(to)), err
+}
+
+// withJSONDefaults returns a table in which MariaDB's defaults for JSON, which are text there, are spelt for MySQL.
+func (c *conn) withJSONDefaults(ctx context.Context, table *row.Table) (*row.Table, error) {
+	respelt := *table
+	respelt.Columns = slices.Clone(table.Columns)
+	for i, column := range table.Columns {
+		if c.maria || !syntax.Repeats(table, column) || column.Declared != "json" || column.Default == nil ||
+			*column.Default != "("+quotedText.FindString(*column.Default)+")" {
+			continue
 		}
-		return append(dst, text[done:]...), nil
-	}, dialect.KeysCheck(to)), nil
+		drifts, err := c.jsonDrifts(ctx)
+		if err != nil {
+			return nil, err
+		}
+		text, err := appendJSON(nil, []byte(labelsOf(*column.Default)[0]), drifts)
+		if err != nil {
+			return nil, dialect.Errorf(dialect.Refusal, "the default of column %q: %w", column.Name, err)
+		}
+		respelt.Columns[i].Default = new("(" + literal(string(text)) + ")")
+	}
+	return &respelt, nil
+}
+
+func appendJSON(dst, text []byte, drifts bool) (_ []byte, err error) {
+	done := 0
+	for start, end := dialect.NextJSONToken(text, 0); start < end; start, end = dialect.NextJSONToken(text, end) {
+		if first := text[start]; first == '-' || first-'0' <= 9 {
+			if dst, err = appendJSONNumber(append(dst, text[done:start]...), text[start:end], drifts); err != nil {
+				return dst, err
+			}
+			done = end
+		}
+	}
+	return append(dst, text[done:]...), nil
 }
 
 func appendJSONNumber(dst, text []byte, drifts bool) ([]byte, error) {
