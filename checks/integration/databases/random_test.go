@@ -124,7 +124,7 @@ func counterpart(random *rand.Rand, from columnType, server *databases.Server) c
 			return false
 		default:
 			return to.meaning != from.meaning &&
-				!(slices.Contains(numbers, to.meaning) && slices.Contains(numbers, from.meaning))
+				(!slices.Contains(numbers, to.meaning) || !slices.Contains(numbers, from.meaning))
 		}
 	}))
 }
