@@ -77,6 +77,8 @@ var leafLocks = map[string]string{
 	"runtime/internal/server/solo.go":                "guards the map of jobs",
 	"runtime/store/deadlines.go":                     "guards the queue of waiting appends",
 	"runtime/vfs/memfs/memfs.go":                     "guards the tree in memory; hooks run outside it",
+
+	"runtime/connectors/kafka/internal/cluster/sender.go": "guards the last acknowledged message of each partition",
 }
 
 // mutexes counts them by file.
@@ -148,7 +150,7 @@ var layers = map[string]int{
 	"internal":   engineInternals,
 
 	"internal/format": sharedInternals, "internal/jobfile": sharedInternals, "internal/literal": sharedInternals,
-	"internal/schema": sharedInternals, "internal/spelling": sharedInternals,
+	"internal/schema": sharedInternals, "internal/spelling": sharedInternals, "internal/envelope": sharedInternals,
 	"internal/lane": sharedInternals, "internal/storage": sharedInternals,
 	// The test suite reads options as job-file text and rows as JSON. Like a connector, it may not use the engine.
 	"connector/connectortest": sharedInternals,
