@@ -195,6 +195,8 @@ func TestMessagesNameTheRightCause(t *testing.T) {
 func FuzzJSONLayout(f *testing.F) {
 	f.Add("[{\"id\":1,\n\"x\":[{},\"]\"]}\n,{}]")
 	f.Add("{\"id\":\n{\"id\":2}\n [1,\"a\"],{}]\r")
+	f.Add("[{\"id\":1},{\"id\":2}\n{\"id\":3}\n{\"id\":4}\n")
+	f.Add("{}{\"}\n0")
 	f.Fuzz(func(t *testing.T, content string) {
 		content = content[:min(len(content), 200)]
 		const options = fromJSON + "encoding = UTF-8\n"

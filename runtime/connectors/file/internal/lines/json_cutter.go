@@ -99,13 +99,15 @@ func (c jsonCutter) cutElement(text []byte, start int, last bool) piece {
 	if broken {
 		return c.cutBroken(text, start, true, last)
 	}
-	if c.skip(text, end) < len(text) {
+	switch next := c.skip(text, end); {
+	case next == len(text) && !last:
+		return piece{}
+	case next == len(text), opens(text[next]) && bytes.HasSuffix(text[:next], c.terminator):
+		// The file may be divided before such a line, so it has to count as an end does.
+		return piece{start: start, end: next, unclosed: true}
+	default:
 		return piece{start: start, end: end}
 	}
-	if last {
-		return piece{start: start, end: len(text), unclosed: true}
-	}
-	return piece{}
 }
 
 // cutValue takes a value that is not within an array, or else as much as belongs to one bad row.

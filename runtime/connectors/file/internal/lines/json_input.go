@@ -102,7 +102,19 @@ func appendContent(batch *row.Batch, value []byte) error {
 
 func isObject(line []byte) bool { return len(line) > 1 && line[0] == '{' && line[len(line)-1] == '}' }
 
-func isFlatObject(line []byte) bool { return isObject(line) && bytes.IndexByte(line[1:], '{') < 0 }
+// isFlatObject reports whether the cutter is sure to take a line as one object, with nothing nested or escaped in it.
+func isFlatObject(line []byte) bool {
+	if !isObject(line) {
+		return false
+	}
+	within := line[1 : len(line)-1]
+	for _, c := range []byte(`{}[]\`) {
+		if bytes.IndexByte(within, c) >= 0 {
+			return false
+		}
+	}
+	return bytes.Count(within, []byte{'"'})%2 == 0
+}
 
 // jsonParser reads the blocks of one file.
 type jsonParser struct {
@@ -115,7 +127,7 @@ type jsonParser struct {
 	byLine bool
 }
 
-var errUnclosed = errors.New("the file ends before its array does")
+var errUnclosed = errors.New("the file ends before its array does, or a comma is missing")
 
 func (p *jsonParser) parse(batch *row.Batch, block delimited.Block) (outcome delimited.Outcome) {
 	for batch.Len+len(outcome.Rejected) < block.MaxRows && outcome.Size < len(block.Text) {
