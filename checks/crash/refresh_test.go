@@ -74,7 +74,10 @@ func TestARunWhoseOutputIsRemovedAfterAKillIsRightOrFails(t *testing.T) {
 	for _, c := range []struct {
 		text   string
 		remove func(*memfs.FS) error
-	}{{copyJob, everything}, {copyJob, visibleFiles}, {refreshJob, everything}, {"env.shards = 2\n" + copyJob, everything}} {
+	}{
+		{copyJob, everything}, {copyJob, visibleFiles}, {refreshJob, everything},
+		{"env.shards = 2\n" + copyJob, everything},
+	} {
 		failures := 0
 		afterEachKill(t, c.text, input, func(t *testing.T, disk *memfs.FS, place string) {
 			saved, _ := engine.State{FS: disk, Dir: "/state"}.Run("copy")

@@ -39,7 +39,8 @@ func (c *committer) audit(l *ledger, t *target, due []uint64, publishedToo bool)
 	case top.checkpoint == 0:
 		return l.behind("this run has committed checkpoint %d, and %s shows none", slices.Max(due), l.dir())
 	case top.checkpoint < slices.Max(due):
-		return l.behind("this run has committed checkpoint %d, and %s shows %d", slices.Max(due), l.dir(), top.checkpoint)
+		return l.behind("this run has committed checkpoint %d, and %s shows %d",
+			slices.Max(due), l.dir(), top.checkpoint)
 	}
 	files, err := l.standing(v)
 	if err == nil {
@@ -111,7 +112,8 @@ func (l *ledger) checkFiles(v *inventory, files []entry, wanted func(entry) bool
 		}
 		err := l.behind("%s, which this run committed, %s", name, fault)
 		if mayShow {
-			return fmt.Errorf("%w. If a consumer takes files before the run ends, set verify_published_files = false", err)
+			return fmt.Errorf("%w. If a consumer takes files before the run ends, "+
+				"set verify_published_files = false", err)
 		}
 		return err
 	}
@@ -148,6 +150,6 @@ func (s fileSizes) of(name string) (size int64, found bool, err error) {
 }
 
 func (l *ledger) behind(format string, args ...any) error {
-	return connector.Mark(fmt.Errorf("%s has lost commits of this run: %s. Put back what was removed; or start over with "+
-		"--fresh, which writes every row again", l.root, fmt.Sprintf(format, args...)), connector.ErrTargetBehind)
+	return connector.Mark(fmt.Errorf("%s has lost commits of this run: %s. Put back what was removed; "+
+		"or start over with --fresh, which writes every row again", l.root, fmt.Sprintf(format, args...)), connector.ErrTargetBehind)
 }

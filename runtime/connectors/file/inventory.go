@@ -19,8 +19,8 @@ import (
 //	RUN.VERTEX.v2.eEPOCH.rSERIAL-TOKEN   receipts, which list the committed files
 //	RUN.VERTEX.v2.xCHECKPOINT            an empty file, by which all that was prepared before then is retracted
 //
-// A run that has a marker and no status publishes each commit at once, and keeps no receipts. That is a stream, or a run
-// of an older build, which emptied the directory when it began.
+// A run that has a marker and no status publishes each commit at once, and keeps no receipts. That is a stream, or a
+// run of an older build, which emptied the directory when it began.
 const batchFormat = "v2"
 
 // phase is how far a batch run has got in one destination. Of two that a crash has left, the greater counts.

@@ -63,8 +63,8 @@ type ledger struct {
 	// justPublished has the staged names of the files that the last commit made visible.
 	justPublished map[string]bool
 	audited       bool
-	// wasRemoved is set when the run has a checkpoint and the sweep found no trace of it. The state of an older build does
-	// not say what was published, so no audit would notice.
+	// wasRemoved is set when the run has a checkpoint and the sweep found no trace of it. The state of an older build
+	// does not say what was published, so no audit would notice.
 	wasRemoved bool
 }
 

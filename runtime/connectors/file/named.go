@@ -75,7 +75,8 @@ func checkName(name string) error {
 	return nil
 }
 
-// dropEqual removes a staged file whose own name is taken. The same content may be there, from a crash or an earlier run.
+// dropEqual removes a staged file whose own name is taken. The same content may be there, from a crash or an
+// earlier run.
 func (l *ledger) dropEqual(staged, final string, size int64) error {
 	equal, err := l.areEqual(staged, final)
 	if err != nil {

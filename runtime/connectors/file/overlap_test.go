@@ -32,7 +32,8 @@ func TestASinkThatWouldHarmItsSourceIsRefusedHoweverItIsSpelt(t *testing.T) {
 	const toParquet, watching = "file_format_type = parquet, path = %q, " + dropData, "scan_interval = 1s"
 	for _, path := range []string{"d", "./d/", "x/../d", "link", top + "/d", "file://" + top + "/link"} {
 		assert.ErrorContains(t, plan("BATCH", "", fmt.Sprintf(toParquet, path)), "would erase", path)
-		assert.ErrorContains(t, plan("STREAMING", watching, fmt.Sprintf("path = %q", path+"/out")), "would write to", path)
+		inside := fmt.Sprintf("path = %q", path+"/out")
+		assert.ErrorContains(t, plan("STREAMING", watching, inside), "would write to", path)
 	}
 	assert.NoError(t, plan("BATCH", "", fmt.Sprintf(toParquet, "d2")))
 	assert.NoError(t, plan("STREAMING", watching, "path = d2"))

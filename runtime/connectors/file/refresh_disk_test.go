@@ -128,7 +128,9 @@ func TestReadersOfADiskSeeAllOldFilesOrAllNew(t *testing.T) {
 					require.FileExists(t, "out/.keep", place)
 				}
 				attempt := func(epoch uint64) func(vfs.FS) error {
-					return func(fsys vfs.FS) error { return run.attempt(startOnDisk(t, fsys, "run", epoch, toOut+options)) }
+					return func(fsys vfs.FS) error {
+						return run.attempt(startOnDisk(t, fsys, "run", epoch, toOut+options))
+					}
 				}
 				killed = killedAt(t, at, func() {}, attempt(1))
 				killedAt(t, 0, look, attempt(2))
@@ -164,8 +166,10 @@ func TestAnotherRunRecoversFromACrashInMidExchange(t *testing.T) {
 		meanwhile func() error
 		hidden    []string
 	}{
-		"a hidden file is added": {func() error { return os.WriteFile("out/.new", nil, 0o600) }, []string{".keep", ".new"}},
-		"it is all removed":      {func() error { return os.RemoveAll("out") }, nil},
+		"a hidden file is added": {
+			func() error { return os.WriteFile("out/.new", nil, 0o600) }, []string{".keep", ".new"},
+		},
+		"it is all removed": {func() error { return os.RemoveAll("out") }, nil},
 	} {
 		crashWhileShowing(t, options)
 		require.NoError(t, c.meanwhile())

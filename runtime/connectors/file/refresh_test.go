@@ -171,7 +171,8 @@ func TestPausedRefreshCannotHarmItsSuccessor(t *testing.T) {
 
 func TestRefreshNumbersFixedNamesFromZero(t *testing.T) {
 	fsys := disk(t, files{"out/f_0.csv": "a\n", "out/f_1.csv/x": "b\n", "out/f_2.csv": "c\n"})
-	j := startWrite(t, fsys, "run", 1, toOut+dropData+fixedName).setUp(0).commit(0, 1, person(1)).commit(0, 2, person(2))
+	j := startWrite(t, fsys, "run", 1, toOut+dropData+fixedName).setUp(0)
+	j.commit(0, 1, person(1)).commit(0, 2, person(2))
 	require.NoError(t, j.replace(0))
 	assert.Equal(t, files{"f_0.csv": "1,n1\n", "f_1.csv": "2,n0\n"}, tree(t, fsys, "out", false))
 }

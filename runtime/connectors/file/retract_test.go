@@ -75,8 +75,10 @@ func TestWhatCannotBeRetracted(t *testing.T) {
 			startWrite(t, fsys, "run", 1, toOut).setUp(0).commit(0, 1, person(1))
 			consume(t, fsys)
 		},
-		"already shows": func(fsys *memfs.FS) { require.NoError(t, writeAll(t, fsys, "run", toOut+dropData, person(1))) },
-		"has no list":   func(fsys *memfs.FS) { put(t, fsys, files{staging + "/run.sink.v1.e1.c1": ""}) },
+		"already shows": func(fsys *memfs.FS) {
+			require.NoError(t, writeAll(t, fsys, "run", toOut+dropData, person(1)))
+		},
+		"has no list": func(fsys *memfs.FS) { put(t, fsys, files{staging + "/run.sink.v1.e1.c1": ""}) },
 	} {
 		fsys := memfs.New()
 		begin(fsys)

@@ -119,8 +119,8 @@ func (u *unit) survey(dir string) ([]oldEntry, error) {
 		full := path.Join(u.dir, e.name)
 		if e.isDir = info.IsDir() && (!u.onDisk || !storage.IsLink(full)); e.isDir && u.onDisk {
 			if err := unlessMissing(storage.CheckRemovable(full)); err != nil {
-				return nil, connector.Mark(fmt.Errorf("the files in %s cannot be replaced: %w; move that away, or give "+
-					"the sink another directory", u.root, err), connector.ErrUnsafe)
+				return nil, connector.Mark(fmt.Errorf("the files in %s cannot be replaced: %w; move that away, "+
+					"or give the sink another directory", u.root, err), connector.ErrUnsafe)
 			}
 		}
 		if e.isDir {

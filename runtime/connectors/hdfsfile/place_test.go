@@ -21,10 +21,11 @@ func TestEverySpellingOfAClusterIsOnePlace(t *testing.T) {
 		content += fmt.Sprintf("<property><name>%s</name><value>%s</value></property>", name, value)
 	}
 	require.NoError(t, os.WriteFile(site, []byte("<configuration>"+content+"</configuration>"), 0o600))
-	options := jobfile.MustOptions(fmt.Sprintf(`fs.defaultFS = "hdfs://lake", remote_user = me, hdfs_site_path = %q`, site))
+	options := jobfile.MustOptions(
+		fmt.Sprintf(`fs.defaultFS = "hdfs://lake", remote_user = me, hdfs_site_path = %q`, site))
 	for path, want := range map[string]string{
-		"a": "hdfs://one:8020", "hdfs://TWO/user/me/a": "hdfs://one:8020", "hdfs://two,one/user/me/a": "hdfs://one:8020",
-		"hdfs://two:9000/user/me/a": "hdfs://two:9000",
+		"a": "hdfs://one:8020", "hdfs://TWO/user/me/a": "hdfs://one:8020",
+		"hdfs://two,one/user/me/a": "hdfs://one:8020", "hdfs://two:9000/user/me/a": "hdfs://two:9000",
 	} {
 		location, err := locate(options, path)
 		require.NoError(t, err)
