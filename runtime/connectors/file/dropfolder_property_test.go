@@ -264,7 +264,8 @@ func (w *world) writeSome(p *producer) {
 }
 
 func (w *world) write(p *producer, count int) {
-	out, err := p.held, error(nil)
+	var err error
+	out := p.held
 	if out == nil {
 		if out, err = openToAppend(p.name); err != nil {
 			w.Error(err)
