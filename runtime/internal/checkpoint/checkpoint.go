@@ -58,8 +58,10 @@ type SourceState struct {
 	// Finished holds the splits that ended since the checkpoint before.
 	Finished []Split `json:"finished,omitempty"`
 	// Copied holds every finished split of a source that reads a snapshot, for the next snapshot to be compared with.
-	// So it does in a refresh, whose origin hears of them only at the end. Released is set before it does.
+	// Withheld says that it does so for the origin of a refresh, which hears of them only at the end. Released is set
+	// before it does.
 	Copied   []Split `json:"copied,omitempty"`
+	Withheld bool    `json:"withheld,omitempty"`
 	Released bool    `json:"released,omitempty"`
 	// Undo holds the splits that readers have touched since the checkpoint before, as they stood then.
 	Undo []Split `json:"undo,omitempty"`

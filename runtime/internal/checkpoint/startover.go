@@ -58,7 +58,9 @@ func (c Checkpoint) Concluded() Checkpoint {
 		}
 	}
 	c.Sources = mapValues(c.Sources, func(_ string, source SourceState) SourceState {
-		source.Copied = without(source.Copied, tookPart)
+		if !source.Withheld {
+			source.Copied = without(source.Copied, tookPart)
+		}
 		return source
 	})
 	return c

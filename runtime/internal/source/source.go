@@ -60,8 +60,7 @@ func New(scope *task.Scope, config Config) *Source {
 	}
 	s.ledger = newLedger(config.Saved, config.Plan.Parallelism, info.Multiplexed,
 		config.Tables.IsIsolated, config.Share)
-	_, listens := config.Plan.Connector.(connector.Acknowledger)
-	if config.Instant != nil || listens && config.Attempt.Refresh {
+	if config.Instant != nil || s.withholds() {
 		s.ledger.keepCopied(config.Saved.Copied)
 	}
 	s.coordinator = newCoordinator(s)
@@ -69,6 +68,12 @@ func New(scope *task.Scope, config Config) *Source {
 		s.readers = append(s.readers, newReader(s, i))
 	}
 	return s
+}
+
+// withholds reports whether the source's origin hears of its splits only at the end of the run.
+func (s *Source) withholds() bool {
+	_, listens := s.Plan.Connector.(connector.Acknowledger)
+	return listens && s.Attempt.Refresh
 }
 
 // Open makes the enumerator and the readers.
@@ -131,7 +136,7 @@ func (s *Source) Snapshot(ctx context.Context, barrier checkpoint.Barrier) (chec
 	if err != nil {
 		return checkpoint.State{}, err
 	}
-	state.Profile, state.Released = s.Profile, s.Saved.Released
+	state.Profile, state.Withheld, state.Released = s.Profile, s.withholds(), s.Saved.Released
 	for _, r := range s.readers {
 		s.letters, r.sealed = append(s.letters, r.sealed...), nil
 	}
