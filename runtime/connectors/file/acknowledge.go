@@ -22,8 +22,19 @@ type clearer struct {
 	refresh bool
 }
 
-func (s *source) NewAcknowledgement(_ context.Context, attempt connector.Attempt) (connector.Acknowledgement, error) {
-	return &clearer{source: s, systems: mounts{}, log: attempt.Log, refresh: attempt.Refresh}, nil
+// clearingSource is a source that hears of commits. The engine takes such a source's input for used up by a refresh.
+type clearingSource struct{ *source }
+
+func (s *source) orClearing() connector.Source {
+	if slices.ContainsFunc(s.tables, func(t *sourceTable) bool { return t.continuous || t.afterCommit != keepFile }) {
+		return clearingSource{s}
+	}
+	return s
+}
+
+func (s clearingSource) NewAcknowledgement(_ context.Context, attempt connector.Attempt,
+) (connector.Acknowledgement, error) {
+	return &clearer{source: s.source, systems: mounts{}, log: attempt.Log, refresh: attempt.Refresh}, nil
 }
 
 // clearing is the work on one table for one checkpoint.

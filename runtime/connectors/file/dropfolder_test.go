@@ -24,7 +24,11 @@ var streaming = connector.SourceConfig{Streaming: true}
 func (j *readJob) poll() { require.NoError(j.t, errors.Join(j.discover(), j.read(-1))) }
 
 func (j *readJob) acknowledge() {
-	acknowledgement, err := j.source.(connector.Acknowledger).NewAcknowledgement(j.t.Context(), j.attempt())
+	acknowledger, listens := j.source.(connector.Acknowledger)
+	if !listens {
+		return
+	}
+	acknowledgement, err := acknowledger.NewAcknowledgement(j.t.Context(), j.attempt())
 	require.NoError(j.t, err)
 	require.NoError(j.t, errors.Join(
 		acknowledgement.Acknowledge(j.t.Context(), j.splits, j.finished), acknowledgement.Close()))

@@ -109,7 +109,7 @@ func (s Storage) newSource(ctx context.Context, config connector.SourceConfig) (
 			src.tables, src.byID[t.id] = append(src.tables, t), t
 		}
 	}
-	return src, config.Options.Err()
+	return src.orClearing(), config.Options.Err()
 }
 
 // inherit gives an entry of tables_configs the options of its block that it does not set itself, by any name.
