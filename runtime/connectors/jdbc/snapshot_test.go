@@ -243,8 +243,9 @@ func TestAStreamThatHasReadItsTablesLetsThemGoForGood(t *testing.T) {
 		target.sink("table = b, plugin_input = [b, more]")
 	for range 2 {
 		run := begun(t, engine.State{Dir: dir}, "job.mode = STREAMING", job)
-		require.Eventually(t, func() bool { return len(target.rows("b WHERE v = 0", "id")) == len(want) },
-			time.Minute, time.Millisecond)
+		require.Eventually(t, func() bool {
+			return run.Progress().RowsRead > 0 && len(target.rows("b WHERE v = 0", "id")) == len(want)
+		}, 20*time.Second, time.Millisecond)
 		origin.exec("UPDATE b SET v = v + 1") // A snapshot would keep this waiting.
 		run.Savepoint()
 		require.Equal(t, engine.Suspended, run.Wait().Status)
