@@ -40,7 +40,8 @@ func mustRefuse(t *testing.T, text string, mentions ...string) {
 
 func TestRowSecurityHidesNoRowUnlessTheJobAcceptsIt(t *testing.T) {
 	origin := newDatabase(t, postgres, `CREATE TABLE ticket (id int PRIMARY KEY); INSERT INTO ticket VALUES (1), (2);
-		CREATE VIEW shown WITH (security_invoker) AS SELECT * FROM ticket; CREATE POLICY first ON ticket USING (id = 1)`)
+		CREATE VIEW shown WITH (security_invoker) AS SELECT * FROM ticket;
+		CREATE POLICY first ON ticket USING (id = 1)`)
 	user := "username = " + origin.reader("SELECT ON ticket, shown") + ", "
 	planned, err := load(t, plainEnv+origin.source(user+"table_path = ticket")+newDatabase(t, postgres).sink(""))
 	require.NoError(t, err)
@@ -117,7 +118,8 @@ func TestAPatternTakesTheTablesOfEverySchemaAndNoView(t *testing.T) {
 		assert.Equal(t, want, target.tables(), read)
 	}
 	onMySQLAndMariaDB(t, func(t *testing.T, server *databases.Server) {
-		origin, target := newDatabase(t, server, "CREATE TABLE b (n int); CREATE VIEW v AS SELECT 1"), newDatabase(t, postgres)
+		origin := newDatabase(t, server, "CREATE TABLE b (n int); CREATE VIEW v AS SELECT 1")
+		target := newDatabase(t, postgres)
 		mustRun(t, plainEnv+origin.everyTable()+target.sink(""))
 		assert.Equal(t, []string{"public.b"}, target.tables())
 	})
@@ -129,13 +131,16 @@ func TestAKeyThatTheRowsDoNotKeepToIsNotReadBy(t *testing.T) {
 		CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 		CREATE TABLE collated (k text COLLATE caseless NOT NULL); CREATE UNIQUE INDEX ON collated (k COLLATE "C");
 		CREATE TABLE classed (k citext NOT NULL); CREATE UNIQUE INDEX ON classed (k text_ops);
-		CREATE TABLE unchecked (k int UNIQUE); INSERT INTO unchecked SELECT nullif(n, n / 3 * 3) FROM generate_series(1, 1500) n;
+		CREATE TABLE unchecked (k int UNIQUE);
+		INSERT INTO unchecked SELECT nullif(n, n / 3 * 3) FROM generate_series(1, 1500) n;
 		ALTER TABLE unchecked ADD CONSTRAINT known NOT NULL k NOT VALID;
 		CREATE TABLE sound (k varchar(9) NOT NULL); CREATE UNIQUE INDEX ON sound (k COLLATE "C" varchar_pattern_ops)`,
 		"INSERT INTO collated "+pairs, "INSERT INTO classed "+pairs, "INSERT INTO sound "+pairs, "ANALYZE")
 	target := newDatabase(t, postgres18, "CREATE EXTENSION citext")
 	mustRun(t, parallelEnv+origin.source(`table_path = ".*", use_regex = true, split.size = 101`)+target.sink(""))
-	for table, method := range map[string]string{"collated": "page", "classed": "page", "unchecked": "page", "sound": "key"} {
+	for table, method := range map[string]string{
+		"collated": "page", "classed": "page", "unchecked": "page", "sound": "key",
+	} {
 		assert.Equal(t, origin.rows("SELECT * FROM "+table), target.rows("SELECT * FROM "+table), table)
 		_, splits := origin.splits("table_path", table)
 		assert.Contains(t, string(splits[0].Position), `"method":"`+method, table)

@@ -62,7 +62,8 @@ func (d *database) trade() {
 			}
 		})
 	}
-	require.Eventually(d.t, func() bool { return len(d.rows("SELECT 1 FROM history")) > 0 }, time.Minute, time.Millisecond)
+	require.Eventually(d.t, func() bool { return len(d.rows("SELECT 1 FROM history")) > 0 },
+		time.Minute, time.Millisecond)
 }
 
 func (d *database) requireBalanced() {
@@ -95,12 +96,14 @@ func TestALiveDatabaseIsCopiedAsOfOneInstant(t *testing.T) {
 
 		t.Run("restarted by an outage", func(t *testing.T) {
 			target := newDatabase(t, postgres)
-			run := startUntil(t, t.TempDir(), pacedEnv(4000)+"env { job.retry.times = 1, job.retry.interval.seconds = 0 }\n"+
-				origin.source("username = "+origin.reader(origin.pick("pg_read_all_data", "SELECT ON "+origin.name+".*"))+
+			user := origin.reader(origin.pick("pg_read_all_data", "SELECT ON "+origin.name+".*"))
+			run := startUntil(t, t.TempDir(), pacedEnv(4000)+
+				"env { job.retry.times = 1, job.retry.interval.seconds = 0 }\n"+
+				origin.source("username = "+user+
 					`, table_path = ".*", use_regex = true, split.size = 500`)+target.sink(""), 400)
 			for _, end := range origin.rows(origin.pick(
 				"SELECT 'SELECT pg_terminate_backend(' || pid || ')' FROM pg_stat_activity WHERE usename",
-				"SELECT concat('KILL ', ID) FROM information_schema.PROCESSLIST WHERE USER") + " = '" + origin.name + "_reader'") {
+				"SELECT concat('KILL ', ID) FROM information_schema.PROCESSLIST WHERE USER") + " = '" + user + "'") {
 				origin.exec(end)
 			}
 			result := run.Wait()
@@ -170,7 +173,8 @@ func TestAKeylessTableResumesOnlyIfItsCopiedPagesAreTheSame(t *testing.T) {
 		"VACUUM FULL t":                                                     true,
 		"UPDATE t SET n = n WHERE n = 1":                                    false,
 	} {
-		origin := newDatabase(t, postgres, "CREATE TABLE t AS SELECT n, repeat('x', 200) FROM generate_series(1, 5000) n")
+		origin := newDatabase(t, postgres,
+			"CREATE TABLE t AS SELECT n, repeat('x', 200) FROM generate_series(1, 5000) n")
 		target, dir := newDatabase(t, postgres, "CREATE TABLE t (n int, repeat text)"), t.TempDir()
 		job := origin.source("table_path = t, enable_concurrent_read = false") + target.sink("")
 		interrupt(t, dir, pacedEnv(1000)+job, 1)
@@ -271,7 +275,9 @@ func TestReadersSeeOneInstantSideBySideOrElseInTurn(t *testing.T) {
 	})
 	onMySQLAndMariaDB(t, func(t *testing.T, server *databases.Server) {
 		for obstacle, set := range map[string]func(*database) []string{
-			"no right to lock": func(d *database) []string { return []string{"username", d.reader("SELECT ON " + d.name + ".*")} },
+			"no right to lock": func(d *database) []string {
+				return []string{"username", d.reader("SELECT ON " + d.name + ".*")}
+			},
 			"a transaction that could commit between two snapshots": func(d *database) []string {
 				_, err := d.begin().Exec("INSERT INTO small VALUES (2)")
 				require.NoError(t, err)
@@ -385,7 +391,8 @@ func TestAnUnreadableTableLeavesTheSnapshotToTheOthers(t *testing.T) {
 	target := newDatabase(t, postgres)
 	result := runIn(t, t.TempDir(), plainEnv+"env { multi_table.failure_policy = CONTINUE_OTHER_TABLES }\n"+
 		origin.source("username = "+origin.reader("SELECT ON small, broken")+
-			"\ntable_list = [{ table_path = a_secret }, { table_path = broken }, { table_path = small }]")+target.sink(""))
+			"\ntable_list = [{ table_path = a_secret }, { table_path = broken }, { table_path = small }]")+
+		target.sink(""))
 	require.Error(t, result.Err)
 	assert.Equal(t, []string{"1"}, target.rows("SELECT * FROM small"))
 }

@@ -110,7 +110,8 @@ func TestAStallIsNoticedWithinAMinuteAndASlowQueryIsLeftAlone(t *testing.T) {
 		}
 		run("short read", true, reading("table_path = t"), "note 7")
 		// This is more than the sockets hold, so the server is left in the middle of sending.
-		run("long read", true, reading(`table_path = t, query = "SELECT t.*, repeat('x', 90000) AS padding FROM t"`), "note 7")
+		run("long read", true,
+			reading(`table_path = t, query = "SELECT t.*, repeat('x', 90000) AS padding FROM t"`), "note 7")
 		run("slow query", false, reading(fmt.Sprintf(`table_path = t, query = "SELECT * FROM t WHERE %s"`,
 			origin.pick("pg_sleep((id / 300) * 18)::text = ''", "sleep((id DIV 300) * 18) = 0"))), "")
 		run("commit", true, func(proxy *staller, target *database) string {

@@ -35,7 +35,8 @@ func (p *planner) family(ctx context.Context, db database) (*family, error) {
 		return nil, err
 	}
 	for _, heir := range heirs {
-		f.parents[heir.Name], f.heirs[heir.Parent] = append(f.parents[heir.Name], heir), append(f.heirs[heir.Parent], heir)
+		f.parents[heir.Name] = append(f.parents[heir.Name], heir)
+		f.heirs[heir.Parent] = append(f.heirs[heir.Parent], heir)
 	}
 	p.families[db.Database] = f
 	return f, nil

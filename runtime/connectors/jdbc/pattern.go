@@ -102,8 +102,9 @@ func (p *planner) chooseMatches(ctx context.Context, e entry, id row.TableID) er
 		}
 	}
 	if matches == 0 {
-		return p.fail(id, refusef("no table of %s matches the pattern %q; a pattern takes no views, which must be named",
-			cmp.Or(scope, id.Database), id.Name))
+		return p.fail(id,
+			refusef("no table of %s matches the pattern %q; a pattern takes no views, which must be named",
+				cmp.Or(scope, id.Database), id.Name))
 	}
 	if len(views) > 0 && p.log != nil {
 		p.log.Info("a pattern takes no views or foreign tables; name those that are wanted", "passed_over", views)

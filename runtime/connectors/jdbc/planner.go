@@ -212,7 +212,8 @@ type description struct {
 	heirs      portion
 }
 
-func describeTable(ctx context.Context, conn dialect.Conn, name dialect.Name, s portion) (found description, err error) {
+func describeTable(ctx context.Context, conn dialect.Conn, name dialect.Name, s portion,
+) (found description, err error) {
 	found.heirs = s
 	if found.Relation, err = conn.Describe(ctx, name); err == nil && s.alone {
 		err = conn.(dialect.Genealogist).DescribeAlone(ctx, name, found.Relation)

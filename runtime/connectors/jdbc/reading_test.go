@@ -14,7 +14,8 @@ func TestAFilterAppliesToItsEntryAndOneBesideTheListToAll(t *testing.T) {
 	origin := newFile(t, "CREATE TABLE a AS SELECT n FROM "+numbers(4)+"; CREATE TABLE b AS SELECT * FROM a")
 	target := newFile(t, "")
 	require.NoError(t, run(t, origin.source(`where_condition = "where n > 1"
-		table_list = [{ table_path = a, where_condition = "where n < 3 OR n = 4" }, { table_path = b }]`)+target.sink("")))
+		table_list = [{ table_path = a, where_condition = "where n < 3 OR n = 4" }, { table_path = b }]`)+
+		target.sink("")))
 	assert.Equal(t, []string{"2", "4"}, target.rows("a", "n"))
 	assert.Equal(t, []string{"2", "3", "4"}, target.rows("b", "n"))
 }
@@ -22,7 +23,8 @@ func TestAFilterAppliesToItsEntryAndOneBesideTheListToAll(t *testing.T) {
 func TestAQueryInheritsNoKey(t *testing.T) {
 	t.Parallel()
 	origin := newFile(t, `CREATE TABLE orders (id INTEGER PRIMARY KEY, code TEXT NOT NULL UNIQUE);
-		INSERT INTO orders VALUES (1, 'a'); CREATE TABLE lines (id INT, n INT); INSERT INTO lines VALUES (1, 1), (1, 2), (9, 3)`)
+		INSERT INTO orders VALUES (1, 'a');
+		CREATE TABLE lines (id INT, n INT); INSERT INTO lines VALUES (1, 1), (1, 2), (9, 3)`)
 	target := newFile(t, "")
 	require.NoError(t, run(t, origin.source(
 		`table_path = orders, query = "SELECT orders.*, n FROM lines LEFT JOIN orders USING (id)"`)+target.sink("")))
@@ -32,11 +34,13 @@ func TestAQueryInheritsNoKey(t *testing.T) {
 func TestAPatternPassesOverViewsExclusionsAndTheSinksOwnTables(t *testing.T) {
 	t.Parallel()
 	origin := newFile(t, `CREATE TABLE a (n INT); CREATE TABLE log_1 (n INT); CREATE TABLE log_2 (n INT);
-		CREATE TABLE culvert_refresh_1 (n INT); CREATE TABLE culvert_commits_v1 (n INT); CREATE VIEW v AS SELECT * FROM a`)
+		CREATE TABLE culvert_refresh_1 (n INT); CREATE TABLE culvert_commits_v1 (n INT);
+		CREATE VIEW v AS SELECT * FROM a`)
 	for options, want := range map[string][]string{
 		everyTable + `, exclude_tables = ["log_.*"]`: {"main.a"},
 
-		`table_list = [{ ` + everyTable + `, exclude_tables = [main.log_1] }, { table_path = v }], exclude_tables = [a]`: {
+		`table_list = [{ ` + everyTable + `, exclude_tables = [main.log_1] }, { table_path = v }]
+		exclude_tables = [a]`: {
 			"main.log_2", "main.v",
 		},
 	} {
@@ -57,7 +61,8 @@ func TestAPatternPassesOverViewsExclusionsAndTheSinksOwnTables(t *testing.T) {
 
 func TestAKeyIsReadUnderTheCollationOfItsIndex(t *testing.T) {
 	t.Parallel()
-	origin := newFile(t, `CREATE TABLE t (k TEXT COLLATE NOCASE NOT NULL); CREATE UNIQUE INDEX i ON t (k COLLATE BINARY);
+	origin := newFile(t, `CREATE TABLE t (k TEXT COLLATE NOCASE NOT NULL);
+		CREATE UNIQUE INDEX i ON t (k COLLATE BINARY);
 		INSERT INTO t SELECT (n / 2) || substr('aA', n % 2 + 1, 1) FROM `+numbers(101))
 	target := newFile(t, "CREATE TABLE t (k TEXT)")
 	require.NoError(t, run(t, pace(1000, "")+origin.source("table_path = t")+target.sink("enable_upsert = false")))

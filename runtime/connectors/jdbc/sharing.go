@@ -102,7 +102,7 @@ func (s *sink) destinations() (firsts []*target) {
 func (s *sink) outputs() (outputs []connector.Output) {
 	for _, t := range s.destinations() {
 		if t.statement != "" {
-			// Its table is unknown, so the place has no name and clashes with none. A snapshot still learns of a writer.
+			// Its table is unknown, so the place has no name and clashes with none. It tells a snapshot of a writer.
 			unknown := tablePlace(t.identity, t.database, dialect.Name{Schema: t.name.Schema})
 			outputs = append(outputs, connector.Output{Place: unknown, Example: unknown})
 			continue

@@ -78,7 +78,9 @@ func TestAResumeGoesOnOrStartsOverOrIsRefused(t *testing.T) {
 			t.Parallel()
 			origin := twoTables(t)
 			made, refreshed, appended := newFile(t, ""), newFile(t, keylessTables), newFile(t, keylessTables)
-			sinks := map[*file]string{made: "create_index = false", refreshed: "data_save_mode = DROP_DATA", appended: ""}
+			sinks := map[*file]string{
+				made: "create_index = false", refreshed: "data_save_mode = DROP_DATA", appended: "",
+			}
 			dirs := map[*file]string{}
 			for target, options := range sinks {
 				dirs[target] = interrupted(t, "", origin.source(everyTable)+target.sink(options))
@@ -89,11 +91,14 @@ func TestAResumeGoesOnOrStartsOverOrIsRefused(t *testing.T) {
 				result := runIn(t, dirs[target], pace(0, "")+origin.source(everyTable)+target.sink(options))
 				if target == appended && changed != "" {
 					require.ErrorIs(t, result.Err, engine.ErrBadJob)
-					for _, mention := range []string{"rows of " + changed + " that", "--fresh", "DROP_DATA", "snapshot = false"} {
+					for _, mention := range []string{
+						"rows of " + changed + " that", "--fresh", "DROP_DATA", "snapshot = false",
+					} {
 						assert.ErrorContains(t, result.Err, mention)
 					}
 					assert.Less(t, len(target.rows("b", "id")), len(before)+100, "only the pending commit is made")
-					result = runIn(t, dirs[target], pace(0, "")+origin.source(everyTable+", snapshot = false")+target.sink(""))
+					result = runIn(t, dirs[target],
+						pace(0, "")+origin.source(everyTable+", snapshot = false")+target.sink(""))
 					require.NoError(t, result.Err)
 					assert.Len(t, target.rows("b", "id"), 2000)
 					continue
@@ -156,7 +161,8 @@ func TestWritesDuringACopyAreNotSeen(t *testing.T) {
 		origin, target := twoTables(t), newFile(t, "")
 		origin.exec("PRAGMA journal_mode = WAL; DELETE FROM b WHERE id > 100")
 		want := origin.rows("b", "id", "v")
-		run := begun(t, engine.State{Dir: t.TempDir()}, env, origin.source(everyTable+", split.size = 20")+target.sink(""))
+		run := begun(t, engine.State{Dir: t.TempDir()}, env,
+			origin.source(everyTable+", split.size = 20")+target.sink(""))
 		origin.exec("UPDATE b SET v = 1; INSERT INTO b VALUES (101, 1)")
 		require.NoError(t, run.Wait().Err, env)
 		assert.Equal(t, want, target.rows("b", "id", "v"), env)
@@ -168,7 +174,8 @@ func TestStartingOverForgetsKeyedStateAndDeadLetters(t *testing.T) {
 	origin, target, letters := twoTables(t), newFile(t, ""), t.TempDir()
 	origin.exec("UPDATE a SET v = 'bad a' WHERE id = 1; UPDATE b SET v = 'bad b' WHERE id < 3")
 	env := fmt.Sprintf("dead_letter { path = %q, max_rows = 3 }", letters)
-	job := origin.source(everyTable) + "transform { Deduplicate { keys = [id] } }\n" + target.sink("create_index = false")
+	job := origin.source(everyTable) + "transform { Deduplicate { keys = [id] } }\n" +
+		target.sink("create_index = false")
 	dir := interrupted(t, env, job)
 	origin.exec("UPDATE b SET v = 7 WHERE id = 1")
 	result := runIn(t, dir, pace(0, env)+job)
@@ -185,7 +192,8 @@ func TestStartingOverForgetsKeyedStateAndDeadLetters(t *testing.T) {
 		all += string(content)
 	}
 	assert.Equal(t, []int{1, 1, 2},
-		[]int{strings.Count(all, `"table":"main.a"`), strings.Count(all, `"table":"main.b"`), int(result.DeadLetters)})
+		[]int{strings.Count(all, `"table":"main.a"`), strings.Count(all, `"table":"main.b"`),
+			int(result.DeadLetters)})
 }
 
 func TestTablesStartOverWithThoseThatTheyAreMixedWith(t *testing.T) {
@@ -261,8 +269,9 @@ func TestASinkMayWriteTheFileThatIsBeingRead(t *testing.T) {
 	} {
 		f := twoTables(t)
 		f.exec("CREATE TABLE u (id INT, v INT)")
-		run := begun(t, engine.State{Dir: t.TempDir()}, "", f.source(`query = "SELECT * FROM b", partition_column = id, partition_num = 100`)+
-			"sink { Jdbc { properties { busy_timeout = 3000 }, "+f.url()+sink+" } }")
+		run := begun(t, engine.State{Dir: t.TempDir()}, "",
+			f.source(`query = "SELECT * FROM b", partition_column = id, partition_num = 100`)+
+				"sink { Jdbc { properties { busy_timeout = 3000 }, "+f.url()+sink+" } }")
 		assert.Less(t, run.Progress().RowsRead, int64(2000), sink)
 	}
 }

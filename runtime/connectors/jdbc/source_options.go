@@ -20,8 +20,9 @@ var (
 	excludeTables = option.Strings("exclude_tables", "Patterns for the tables that use_regex leaves out.")
 
 	startsWithWhere = regexp.MustCompile(`(?i)^\s*(where\b|$)`)
-	whereCondition  = option.String("where_condition", "A filter that starts with where. Beside table_list it applies to every table.").
-			Check(func(condition string) error {
+	whereCondition  = option.String("where_condition",
+		"A filter that starts with where. Beside table_list it applies to every table.").
+		Check(func(condition string) error {
 			if !startsWithWhere.MatchString(condition) {
 				return errors.New("must start with where")
 			}
@@ -99,7 +100,8 @@ func readEntries(options *option.Set) []entry {
 			},
 		}
 		if listed {
-			e.filters, e.exclusions = slices.Concat(readFilters(set), filters), slices.Concat(readExclusions(set), exclusions)
+			e.filters = slices.Concat(readFilters(set), filters)
+			e.exclusions = slices.Concat(readExclusions(set), exclusions)
 		}
 		switch {
 		case e.path == "" && e.query == "":

@@ -100,7 +100,7 @@ func (q *statement) ordered(columns []dialect.Column, limit int) string {
 	return fmt.Sprintf("%s ORDER BY %s LIMIT %d", q.selectingColumns(columns), strings.Join(order, ", "), limit)
 }
 
-// selectSpan starts the query for the rows that lie ahead of a position. With a limit they come in the order of the key.
+// selectSpan starts the query for the rows that lie ahead of a position. With a limit they come in key order.
 func (s *selection) selectSpan(ctx context.Context, conn dialect.Conn, span position, limit int,
 ) (dialect.Cursor, error) {
 	q := s.within(span.After, span.UpTo)

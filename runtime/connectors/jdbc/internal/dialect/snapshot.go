@@ -57,8 +57,8 @@ type Freezing struct {
 	Written bool
 }
 
-// Instant is the result of Freeze. A companion waits only briefly for a lock, and then fails with [Contention]: it may be
-// queued behind a change of the table, which in turn waits for the connection that froze.
+// Instant is the result of Freeze. A companion waits only briefly for a lock, and then fails with [Contention]: it
+// may be queued behind a change of the table, which in turn waits for the connection that froze.
 type Instant struct {
 	// Companions see the instant already.
 	Companions []Conn

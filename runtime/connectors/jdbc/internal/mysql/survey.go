@@ -67,7 +67,8 @@ func (c *conn) tablesOf(ctx context.Context, sql string) (tables []dialect.Name,
 	if err := c.Try(ctx, sql); err != nil {
 		return nil, false, err
 	}
-	functions, err := c.Texts(ctx, "SELECT ROUTINE_NAME FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION'")
+	functions, err := c.Texts(ctx,
+		"SELECT ROUTINE_NAME FROM information_schema.ROUTINES WHERE ROUTINE_TYPE = 'FUNCTION'")
 	if err != nil {
 		return nil, false, err
 	}

@@ -17,7 +17,8 @@ const beginSnapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 const familyQuery = `WITH RECURSIVE family (oid) AS (
 	SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = $1 AND c.relname = $2
 	UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
-) SELECT n.nspname, c.relname, c.relkind IN ('r', 'p') AND NOT c.relrowsecurity AND has_table_privilege(c.oid, 'SELECT')
+) SELECT n.nspname, c.relname,
+	c.relkind IN ('r', 'p') AND NOT c.relrowsecurity AND has_table_privilege(c.oid, 'SELECT')
 FROM family JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = c.relnamespace`
 
 const ownLocks = `pg_locks l LEFT JOIN pg_class c ON c.oid = l.relation LEFT JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -145,7 +146,9 @@ func (c *conn) freeze(ctx context.Context, freezing dialect.Freezing) (_ *dialec
 		return nil, "", err
 	}
 	if instant.Moment = rows[0][0]; freezing.Companions > 0 {
-		instant.Join = func(ctx context.Context, other dialect.Conn) error { return other.(*conn).join(ctx, rows[0][1]) }
+		instant.Join = func(ctx context.Context, other dialect.Conn) error {
+			return other.(*conn).join(ctx, rows[0][1])
+		}
 	}
 	_, err = c.Exec(ctx, dialect.Mark)
 	return instant, "", err

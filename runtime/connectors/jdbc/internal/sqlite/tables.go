@@ -31,7 +31,8 @@ func (c *conn) Vet(ctx context.Context, name dialect.Name, _ *dialect.Relation) 
 		columns[r[0]], collations[r[0]] = append(columns[r[0]], r[1]), append(collations[r[0]], r[2])
 	}
 	return func(key []string) []string {
-		if i := slices.IndexFunc(indexes, func(index string) bool { return slices.Equal(columns[index], key) }); i >= 0 {
+		i := slices.IndexFunc(indexes, func(index string) bool { return slices.Equal(columns[index], key) })
+		if i >= 0 {
 			return collations[indexes[i]]
 		}
 		return nil
