@@ -130,10 +130,10 @@ func sameValue(from, to shown) bool {
 		return true
 	case either(asJSON):
 		return sameJSON(from.asJSON(), to.asJSON())
-	case either(asExact, asFloat, asDouble):
-		return slices.ContainsFunc(from.numbers(), func(n string) bool { return slices.Contains(to.numbers(), n) })
 	case either(asMoment):
 		return momentOf(from.text) != "" && momentOf(from.text) == momentOf(to.text)
+	case either(asExact, asFloat, asDouble):
+		return slices.ContainsFunc(from.numbers(), func(n string) bool { return slices.Contains(to.numbers(), n) })
 	case from.meaning == asPadded && to.meaning == asPadded:
 		return strings.TrimRight(from.text, " ") == strings.TrimRight(to.text, " ")
 	default:
