@@ -50,6 +50,15 @@ func TestADefaultOfJSONKeepsItsNumbersInMySQL(t *testing.T) {
 	assert.Equal(t, []string{"[0.9999999999999999]"}, target.ask("INSERT INTO t () VALUES (); SELECT c FROM t"))
 }
 
+func TestARefreshKeepsEveryDigitOfAFloatsDefault(t *testing.T) {
+	onMySQLAndMariaDB(t, func(t *testing.T, server *databases.Server) {
+		const create, use = "CREATE TABLE t (c float DEFAULT 0.1234567)", "INSERT INTO t () VALUES (); SELECT c + 0e0 FROM t"
+		origin, target := newStore(t, server, create), newStore(t, server, create)
+		require.NoError(t, copyTable(origin, target, "t", "data_save_mode = DROP_DATA"))
+		assert.Equal(t, origin.ask(use), target.ask(use))
+	})
+}
+
 func TestAReaderOfMySQLGetsTheLabelsThatRowsUse(t *testing.T) {
 	origin, target := newDatabase(t, mysql, "CREATE TABLE t (c enum('😀', 'b', '😁')); INSERT INTO t VALUES (1)"),
 		newDatabase(t, mysql)

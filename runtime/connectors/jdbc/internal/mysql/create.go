@@ -56,6 +56,25 @@ func (c *conn) Create(ctx context.Context, name dialect.Name, table *row.Table, 
 	return err
 }
 
+// createLike makes a table's equal. Left to itself, the server cuts the default of a FLOAT to six digits.
+func (c *conn) createLike(ctx context.Context, name, model dialect.Name) error {
+	relation, err := c.Describe(ctx, model)
+	if err != nil {
+		return err
+	}
+	var changes []string
+	for _, column := range relation.Columns {
+		if column.Type.ID == row.Float && column.Default != nil && constant.MatchString(*column.Default) {
+			changes = append(changes, "ALTER "+syntax.Quote(column.Name)+" SET DEFAULT "+*column.Default)
+		}
+	}
+	_, err = c.Exec(ctx, "CREATE TABLE "+syntax.Table(name)+" LIKE "+syntax.Table(model))
+	if err == nil && len(changes) > 0 {
+		_, err = c.Exec(ctx, "ALTER TABLE "+syntax.Table(name)+" "+strings.Join(changes, ", "))
+	}
+	return err
+}
+
 func (c *conn) knownCollations(ctx context.Context, table *row.Table) (map[string]bool, error) {
 	names := slices.Clone(exactCollations)
 	for _, column := range table.Columns {

@@ -56,8 +56,7 @@ func (c *conn) Stage(ctx context.Context, refresh dialect.Refresh) error {
 		return err
 	}
 	if copyable {
-		_, err := c.Exec(ctx, "CREATE TABLE "+syntax.Table(refresh.Staging)+" LIKE "+syntax.Table(refresh.Name))
-		return err
+		return c.createLike(ctx, refresh.Staging, refresh.Name)
 	}
 	// A trigger may fill what the job does not load, so only the table itself can judge that.
 	relation, err := c.Describe(ctx, refresh.Name)
