@@ -38,6 +38,8 @@ type SinkInfo struct {
 	LastCheckpointOnly bool
 	// Writes lists the places that the sink changes.
 	Writes []Output
+	// Merges is set when the rows of all tables go to one destination, however many tables there are.
+	Merges bool
 	// Notes are shown in the closing summary.
 	Notes []string
 }

@@ -18,6 +18,8 @@ type restoration struct {
 	checkpoint checkpoint.Checkpoint
 	profiles   map[string]checkpoint.Profile
 	snapshots  *snapshots
+	// orphans has, by sink, the rows that tables which have left the job put among those of the others.
+	orphans map[string]int64
 }
 
 // beginning is what a restore gets from its stint.
@@ -48,6 +50,9 @@ func (p *pipeline) restore(ctx context.Context, start beginning) (restoration, e
 		}
 		// A pending commit that fails for one table amends the checkpoint, which then has to be compared again.
 		failure := p.startOver(ctx, from, found.changed)
+		if found.optional && errors.Is(failure, connector.ErrUnsafe) {
+			failure = nil
+		}
 		if failure != nil && !errors.Is(failure, checkpoint.ErrRestart) {
 			return restoration{}, failure
 		}
@@ -89,7 +94,11 @@ func (p *pipeline) claim(ctx context.Context, start beginning) (restoration, err
 	}
 	// The store follows what is stored: a table that has left the job may be back before the next checkpoint.
 	first, stored := p.plan.Sources[0], saved.Keyed
-	saved = saved.Concluded().Retain(
+	if journal.Overview().Committed {
+		saved = saved.Concluded()
+	}
+	orphans := p.orphans(saved, tables[first.Key])
+	saved = saved.Retain(
 		func(source, table string) bool { return tables[source][table] },
 		func(table string) bool { return tables[first.Key][table] })
 
@@ -101,7 +110,7 @@ func (p *pipeline) claim(ctx context.Context, start beginning) (restoration, err
 			}
 		}
 	}
-	from := restoration{journal, saved, profiles, start.snapshots}
+	from := restoration{journal, saved, profiles, start.snapshots, orphans}
 	if !p.isComplete(from) {
 		if err := p.state.restore(ctx, stored); err != nil {
 			return restoration{}, err

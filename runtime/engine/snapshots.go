@@ -85,6 +85,8 @@ func (p *pipeline) openSnapshots(ctx context.Context, from restoration) error {
 type comparison struct {
 	mu      sync.Mutex
 	changed map[string]bool
+	// optional is set when the target would hold one instant without starting over, only an older one.
+	optional bool
 	// unreadable lists the tables that are left behind because they could not be compared.
 	unreadable []checkpoint.Isolation
 }
@@ -101,8 +103,17 @@ func (p *pipeline) compare(ctx context.Context, from restoration) (*comparison, 
 	takesPart := func(split checkpoint.Split) bool { return !isolated[split.Table] }
 	for _, source := range p.plan.Sources {
 		snapshot, saved := from.snapshots.of(source), from.checkpoint.Sources[source.Key]
+		if snapshot == nil {
+			continue
+		}
+		if len(from.orphans) > 0 {
+			for _, table := range p.tables.Names {
+				c.changed[table] = true
+			}
+			return c, nil
+		}
 		// With nothing left to read, the target holds one instant already.
-		if snapshot == nil || snapshot.Divided() && !slices.ContainsFunc(saved.Splits, takesPart) {
+		if c.optional = snapshot.Divided() && !slices.ContainsFunc(saved.Splits, takesPart); c.optional && !p.takesUpRefresh() {
 			continue
 		}
 		group, ctx := errgroup.WithContext(ctx)
@@ -120,7 +131,36 @@ func (p *pipeline) compare(ctx context.Context, from restoration) (*comparison, 
 			return nil, fmt.Errorf("%s: compare what was read with the source: %w", source.Name, err)
 		}
 	}
+	c.optional = c.optional && len(p.plan.Sources) == 1
 	return c, ctx.Err()
+}
+
+// takesUpRefresh reports whether this is the first attempt of a process at a pipeline that only refreshes. Its rows may have
+// waited out of sight for days. Shards are left out, since another may already count this one as complete.
+func (p *pipeline) takesUpRefresh() bool {
+	env := p.owner.job.plan.Env
+	return !env.Streaming && env.Shards <= 1 && p.latest.Load() == nil &&
+		!slices.ContainsFunc(p.plan.Sinks, func(s *plan.Sink) bool {
+			return len(s.Info.Writes) == 0 || !s.Info.Writes[0].Erases
+		})
+}
+
+// orphans counts the rows of an unfinished copy whose tables are gone, as after a rename, in the sinks that merge tables.
+func (p *pipeline) orphans(saved checkpoint.Checkpoint, present map[string]bool) map[string]int64 {
+	orphans, copying := map[string]int64{}, map[string]bool{}
+	source := saved.Sources[p.plan.Sources[0].Key]
+	for _, split := range slices.Concat(source.Copied, source.Splits) {
+		copying[split.Table] = true
+	}
+	for key, state := range saved.Settle(nil).Sinks {
+		merges := slices.ContainsFunc(p.plan.Sinks, func(s *plan.Sink) bool { return s.Key == key && s.Info.Merges })
+		for table, committed := range state.Committed {
+			if merges && copying[table] && !present[table] && committed.Rows > 0 {
+				orphans[key] += committed.Rows
+			}
+		}
+	}
+	return orphans
 }
 
 func (p *pipeline) compareSplit(ctx context.Context, c *comparison, source *plan.Source, snapshot connector.Snapshot,
@@ -165,7 +205,7 @@ func (p *pipeline) startOver(ctx context.Context, from restoration, changed map[
 		if err := committer.Recover(ctx); err != nil {
 			return err
 		}
-		retracting, err = committer.Retractions(ctx, tables)
+		retracting, err = committer.Retractions(ctx, tables, from.orphans)
 		return err
 	})
 	if errors.Is(err, connector.ErrUnsafe) {

@@ -31,6 +31,9 @@ func (c *committer) Audit(ctx context.Context, published []connector.Published) 
 			return judge(c.sink.dialect, err)
 		}
 	}
+	if err := c.auditRetractions(ctx); err != nil {
+		return err
+	}
 	return c.followRepairs(ctx)
 }
 
@@ -95,19 +98,21 @@ func (c *committer) auditRefreshes(ctx context.Context) error {
 	return nil
 }
 
-// A tally is a row of the marker table with the least number of rows that one stream of a batch job has added to a table.
+// A tally is a row of the marker table for one stream of a batch job. Its checkpoint holds the least number of rows that the
+// stream has added to its table, and its epoch the least number that it has added or replaced.
 
 func tallyPrefix(table string) string { return "rows-" + digest(table)[:20] + "-" }
 
-func (m marker) tally(ctx context.Context, conn dialect.Conn, p part, added int64) error {
+func (m marker) tally(ctx context.Context, conn dialect.Conn, p part, added, present int64) error {
 	stream := tallyPrefix(p.Load.Name.Table) + digest(m.attempt.Vertex + streamOf(p.Source, p.Queue))[:20]
-	clause := "ON CONFLICT (sink, stream) DO UPDATE SET checkpoint = " + markerTable + ".checkpoint + excluded.checkpoint"
+	clause := fmt.Sprintf("ON CONFLICT (sink, stream) DO UPDATE SET epoch = %[1]s.epoch + excluded.epoch, "+
+		"checkpoint = %[1]s.checkpoint + excluded.checkpoint", markerTable)
 	if m.dialect.DuplicateKeyClause {
-		clause = "ON DUPLICATE KEY UPDATE checkpoint = checkpoint + VALUES(checkpoint)"
+		clause = "ON DUPLICATE KEY UPDATE epoch = epoch + VALUES(epoch), checkpoint = checkpoint + VALUES(checkpoint)"
 	}
 	_, err := conn.Exec(ctx,
-		m.sql("INSERT INTO @ (sink, stream, epoch, checkpoint, description) VALUES (?, ?, 0, ?, 'rows added') "+clause),
-		dialect.Text(runID(m.attempt)), dialect.Text(stream), dialect.Int(added))
+		m.sql("INSERT INTO @ (sink, stream, epoch, checkpoint, description) VALUES (?, ?, ?, ?, 'rows written') "+clause),
+		dialect.Text(runID(m.attempt)), dialect.Text(stream), dialect.Int(present), dialect.Int(added))
 	return err
 }
 
@@ -120,17 +125,17 @@ func (m marker) talliesOf(table string) []dialect.Value {
 }
 
 func (m marker) resetTally(ctx context.Context, conn dialect.Conn, table string) error {
-	_, err := conn.Exec(ctx, m.sql("UPDATE @ SET checkpoint = 0"+ofTallies), m.talliesOf(table)...)
+	_, err := conn.Exec(ctx, m.sql("UPDATE @ SET epoch = 0, checkpoint = 0"+ofTallies), m.talliesOf(table)...)
 	return err
 }
 
-// checkTally fails if the table that holds a destination's rows has fewer than the run has added.
+// checkTally fails if the table that holds a destination's rows has fewer than the run has written.
 func (m marker) checkTally(ctx context.Context, conn dialect.Conn, name, holder dialect.Name) error {
-	sum, err := dialect.FirstColumn(ctx, conn, m.sql("SELECT sum(checkpoint) FROM @"+ofTallies), m.talliesOf(name.Table)...)
-	if err != nil || dialect.Number(sum[0]) <= 0 {
+	sums, err := conn.Texts(ctx, m.sql("SELECT sum(epoch), sum(checkpoint) FROM @"+ofTallies), m.talliesOf(name.Table)...)
+	if err != nil || dialect.Number(sums[0][0]) <= 0 {
 		return err
 	}
-	added := dialect.Number(sum[0])
+	present, added := dialect.Number(sums[0][0]), dialect.Number(sums[0][1])
 	relation, err := conn.Describe(ctx, holder)
 	if errors.Is(err, dialect.ErrNoTable) && holder == name {
 		return behindf("%s is missing", name)
@@ -138,11 +143,17 @@ func (m marker) checkTally(ctx context.Context, conn dialect.Conn, name, holder 
 	if err != nil || slices.ContainsFunc(relation.Omitted, mayHideRows) {
 		return err
 	}
-	found, err := countUpTo(ctx, conn, m.dialect, holder, added)
-	if err == nil && found < added {
-		return behindf("%s has %d rows, and %d were added", holder, found, added)
+	found, err := countUpTo(ctx, conn, m.dialect, holder, present)
+	switch {
+	case err != nil:
+		return err
+	case found < present:
+		return behindf("%s has %d rows, and %d were written", holder, found, present)
+	case holder == name:
+		return m.checkBaseline(ctx, conn, name, added)
+	default:
+		return nil
 	}
-	return err
 }
 
 // mayHideRows holds for what can keep an inserted row from showing in its table.

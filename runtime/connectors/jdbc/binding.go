@@ -16,6 +16,10 @@ type binding struct {
 	load dialect.Load
 	// redirected is set when the rows go to a staging table, in place of the one that load names.
 	redirected bool
+	// distinct is set when inserted rows are upserts by a key that a database has kept unique.
+	distinct bool
+	// counted is set when a loaded column has a sequence.
+	counted bool
 	// fields are the values of a row, and keyFields those of its key.
 	fields, keyFields []field
 	// packers, if there are any, has one for each of fields.
@@ -83,7 +87,7 @@ func (t *target) bindTable(ctx context.Context, conn dialect.Conn, m marker) (*b
 		j := relation.Index(column.Name)
 		switch {
 		case j < 0:
-			return nil, refusef("the table has no column %q", column.Name)
+			return nil, refusef("the table has no column %q; add it, or leave it out with a transform", column.Name)
 		case slices.Contains(b.load.Columns, relation.Columns[j].Name):
 			return nil, refusef("two columns would be written to %q", relation.Columns[j].Name)
 		case relation.Columns[j].Computed && slices.Contains(t.keys, i):
@@ -100,6 +104,7 @@ func (t *target) bindTable(ctx context.Context, conn dialect.Conn, m marker) (*b
 		b.load.Keys = append(b.load.Keys, slices.Index(columns, key))
 	}
 
+	b.counted = slices.ContainsFunc(targets, func(column dialect.Column) bool { return column.AutoIncrement })
 	b.chooseChanges(t, relation, targets)
 	if inspector, ok := conn.(dialect.KeyInspector); ok {
 		if err := inspector.InspectKeys(ctx, &b.load); err != nil {

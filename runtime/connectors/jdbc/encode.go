@@ -71,6 +71,10 @@ func (e *encoder) sort(b *binding, batch *row.Batch) (fit []int, rejected connec
 	return fit, rejected
 }
 
+func hasChanges(batch *row.Batch) bool {
+	return slices.ContainsFunc(batch.Kinds, func(kind row.Kind) bool { return kind != row.Insert })
+}
+
 func removes(kind row.Kind) bool { return kind == row.Delete || kind == row.UpdateBefore }
 
 func (b *binding) checkKind(batch *row.Batch, i int) error {
@@ -83,7 +87,7 @@ func (b *binding) checkKind(batch *row.Batch, i int) error {
 
 func (e *encoder) encodeAll(b *binding, batch *row.Batch) ([]byte, error) {
 	e.blocks = e.blocks[:0]
-	if !slices.ContainsFunc(batch.Kinds, func(kind row.Kind) bool { return kind != row.Insert }) {
+	if !hasChanges(batch) {
 		err := e.encodeRun(b, batch, 0, batch.Len, b.insert, b.insert.deletesFirst)
 		return e.blocks, err
 	}

@@ -61,7 +61,7 @@ func (m marker) advice(obstacle, otherwise string) string {
 		return otherwise
 	}
 	return "have an administrator run the following and grant SELECT, INSERT and UPDATE on that table; or " + otherwise +
-		":\n" + m.createStatement()
+		": " + strings.Join(strings.Fields(m.createStatement()), " ")
 }
 
 // findObstacle says what keeps the marker table from serving the targets of one place, or returns "".

@@ -84,6 +84,7 @@ func (b *binding) chooseChanges(t *target, relation *dialect.Relation, columns [
 	// Without an index each replacement scans the table, so it takes keys that the job itself named.
 	if t.upsert && (t.ownKeys && (unique || t.indexed) || unique && trusted) {
 		b.insert = b.update
+		b.distinct = !t.ownKeys && slices.Contains([]string{dialect.Postgres, dialect.MySQL, dialect.SQLite}, t.upstream.Catalog)
 	}
 	b.load.Equality = describeEquality(relation, &b.load, columns, t.database.dialect)
 }

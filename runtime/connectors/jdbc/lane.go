@@ -15,6 +15,8 @@ type lane struct {
 	blocks stage.Reader
 	// added is the least number of rows by which the lane's loads have made their tables grow.
 	added int64
+	// refused is the number of rows that they have set aside.
+	refused int64
 }
 
 // apply loads rows within the lane's open transaction.

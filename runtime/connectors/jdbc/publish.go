@@ -227,13 +227,17 @@ func (c *committer) load(ctx context.Context, l *lane, parts []part, loaderOf fu
 				return err
 			}
 		}
-		l.added = 0
+		l.added, l.refused = 0, 0
 		if err := c.loadSegments(ctx, l, p, to, loaderOf(p)); err != nil {
 			return err
 		}
+		present := l.added
+		if p.Distinct > 0 {
+			present = p.Distinct - l.refused
+		}
 		// The table of a stream is expected to lose rows to its users.
-		if l.added != 0 && !c.sink.streaming {
-			if err := m.tally(ctx, l.conn, p, l.added); err != nil {
+		if present != 0 && !c.sink.streaming {
+			if err := m.tally(ctx, l.conn, p, l.added, present); err != nil {
 				return err
 			}
 		}

@@ -20,6 +20,8 @@ const (
 	emptiedReceipt receiptKind = "emptied1-"
 	// stagedReceipt says that the marker table has a record of the table's refresh.
 	stagedReceipt receiptKind = "staged1-"
+	// retractedReceipt says in which epoch the table's rows were taken back, as a row of the marker table does.
+	retractedReceipt receiptKind = "retracted1-"
 )
 
 func (c *committer) receiptPrefix(kind receiptKind) string {

@@ -96,7 +96,7 @@ func (c *committer) stage(ctx context.Context, t *target, fate rowsFate) error {
 			if err != nil {
 				return err
 			}
-			record.Definition, refresh.Columns = definition, t.loadedColumns(relation)
+			record.Definition, refresh.Columns, refresh.Fellows = definition, t.loadedColumns(relation), t.fellows
 			return conn.Stage(ctx, refresh)
 		})
 		if err != nil {
@@ -136,8 +136,12 @@ func (c *committer) rehearse(ctx context.Context, conn dialect.Conn, refresh dia
 		// A table that is busy now is judged by the replacement itself, whose failure leaves it as it is.
 		return nil
 	case class.Refused():
-		return connector.Mark(fmt.Errorf("%w; the table is as it was; remove that obstacle, "+
-			"or set %s = false to empty it before it is loaded", err, atomicRefresh.Name()), connector.ErrUnsafe)
+		otherwise := "set " + atomicRefresh.Name() + " = false to empty the table before it is loaded"
+		if refresh.Recreated != nil {
+			otherwise = "use " + string(dropData) + ", which keeps the table's definition"
+		}
+		return connector.Mark(fmt.Errorf("%w; no row has changed; remove that obstacle, or %s", err, otherwise),
+			connector.ErrUnsafe)
 	default:
 		return err
 	}

@@ -2,6 +2,8 @@ package jdbc_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -104,12 +106,14 @@ func TestATargetThatHasLostRowsIsNoticedOnResume(t *testing.T) {
 
 func TestARefreshOfSQLiteKeepsViewsTriggersAndChildren(t *testing.T) {
 	t.Parallel()
-	for _, mode := range []string{"data_save_mode = DROP_DATA", "schema_save_mode = RECREATE_SCHEMA"} {
+	for mode, enforced := range map[string]string{
+		"data_save_mode = DROP_DATA": "ON", "schema_save_mode = RECREATE_SCHEMA": "ON", "data_save_mode = drop_data": "OFF",
+	} {
 		target := newFile(t, `CREATE TABLE t (n INTEGER PRIMARY KEY); INSERT INTO t VALUES (2), (9);
 			CREATE TABLE child (n INT REFERENCES t ON DELETE CASCADE); INSERT INTO child VALUES (2);
 			CREATE VIEW v AS SELECT n FROM t`)
 		refresh := func(count int) error {
-			return run(t, numbered(t, count).source("table_path = t")+target.sink(mode+", properties { foreign_keys = ON }"))
+			return run(t, numbered(t, count).source("table_path = t")+target.sink(mode+", properties { foreign_keys = "+enforced+" }"))
 		}
 		require.NoError(t, refresh(3), mode)
 		assert.ErrorContains(t, refresh(1), "foreign key of child", mode)
@@ -136,4 +140,96 @@ func TestShardsRefreshOneTable(t *testing.T) {
 		target.sink("table = t, data_save_mode = DROP_DATA")))
 	assert.Equal(t, []string{"30 1"}, target.rows("t", "count(*)", "min(id) >= 0"))
 	assert.Empty(t, target.stagings())
+}
+
+const refreshAll = "data_save_mode = DROP_DATA"
+
+func TestTriggersDoNotChangeTheOtherTablesOfARefresh(t *testing.T) {
+	t.Parallel()
+	const schema = `CREATE TABLE a_log (n INT); CREATE TABLE t (n INT); CREATE TABLE z_notes (n INT);
+		CREATE TRIGGER logs AFTER INSERT ON t BEGIN INSERT INTO a_log VALUES (new.n); END;
+		CREATE TRIGGER cleans AFTER DELETE ON t BEGIN DELETE FROM z_notes; END;`
+	origin, target := newFile(t, schema+"INSERT INTO t VALUES (1), (2); INSERT INTO z_notes VALUES (1)"), newFile(t, schema)
+	for range 2 {
+		require.NoError(t, run(t, origin.source(everyTable)+target.sink(refreshAll)))
+		for _, table := range []string{"a_log", "t", "z_notes"} {
+			assert.Equal(t, origin.rows(table, "n"), target.rows(table, "n"), table)
+		}
+	}
+
+	target.exec("CREATE TRIGGER skips BEFORE INSERT ON t WHEN new.n = 2 BEGIN SELECT raise(IGNORE); END")
+	origin.exec("DELETE FROM z_notes")
+	assert.ErrorContains(t, run(t, origin.source(everyTable)+target.sink(refreshAll)), "with 1 rows, and the job has 2")
+	assert.Equal(t, []string{"1"}, target.rows("z_notes", "n"))
+}
+
+func TestARefreshThatCouldNotReplaceReadsAChangedSourceAgain(t *testing.T) {
+	t.Parallel()
+	origin := numbered(t, 2)
+	target := newFile(t, `CREATE TABLE t (n INTEGER PRIMARY KEY); INSERT INTO t VALUES (3);
+		CREATE TABLE child (n INT REFERENCES t); INSERT INTO child VALUES (3)`)
+	dir, job := t.TempDir(), origin.source("table_path = t")+target.sink(refreshAll)
+	for range 3 {
+		require.ErrorContains(t, runIn(t, dir, job).Err, "foreign key")
+	}
+	origin.exec("UPDATE t SET n = 3 WHERE n = 2")
+	require.NoError(t, runIn(t, dir, job).Err)
+	assert.Equal(t, []string{"1", "3"}, target.rows("t", "n"))
+}
+
+func TestARenamedSourceTableLeavesNoRowsInAMergedTarget(t *testing.T) {
+	t.Parallel()
+	origin, target := numbered(t, 60), newFile(t, "CREATE TABLE merged (n INT CHECK (n <= 50))")
+	dir, job := t.TempDir(), stepwise+origin.source(everyTable)+target.sink("table = merged, "+refreshAll)
+	require.Positive(t, runIn(t, dir, job).RowsCommitted)
+	origin.exec("ALTER TABLE t RENAME TO renamed; DELETE FROM renamed WHERE n > 10")
+	require.NoError(t, runIn(t, dir, job).Err)
+	assert.Equal(t, origin.rows("renamed", "n"), target.rows("merged", "n"))
+}
+
+func TestATableThatAloneHasGoneBackIsNoticed(t *testing.T) {
+	t.Parallel()
+	for before, loss := range map[string]string{
+		"INSERT INTO t SELECT n FROM " + numbers(50):   "DELETE FROM t",
+		"INSERT INTO t SELECT -n FROM " + numbers(100): "DELETE FROM t WHERE n > 0",
+	} {
+		target := newFile(t, "CREATE TABLE t (n INTEGER PRIMARY KEY CHECK (n <= 50));"+before)
+		dir, job := t.TempDir(), stepwise+numbered(t, 60).source("table_path = t")+target.sink("")
+		for range 2 {
+			require.ErrorContains(t, runIn(t, dir, job).Err, "CHECK")
+		}
+		target.exec(loss)
+		assert.ErrorIs(t, runIn(t, dir, job).Err, connector.ErrTargetBehind, loss)
+	}
+}
+
+func TestATargetThatHasForgottenARetractionIsNoticed(t *testing.T) {
+	t.Parallel()
+	origin, target := numbered(t, 60), newFile(t, "CREATE TABLE t (n INT CHECK (n BETWEEN 1 AND 50))")
+	dir, job := t.TempDir(), stepwise+origin.source("table_path = t")+target.sink(refreshAll)
+	require.Positive(t, runIn(t, dir, job).RowsCommitted)
+	backup := filepath.Join(t.TempDir(), "backup.db")
+	target.exec("VACUUM INTO '" + backup + "'")
+	origin.exec("UPDATE t SET n = 0 WHERE n = 1")
+	require.Zero(t, runIn(t, dir, job).RowsCommitted)
+
+	content, err := os.ReadFile(backup)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(target.path, content, 0o600))
+	assert.ErrorContains(t, runIn(t, dir, job).Err, "started over")
+}
+
+func TestOptionsThatWouldHaveNoEffectAreRefused(t *testing.T) {
+	t.Parallel()
+	f := newFile(t, "CREATE TABLE t (n INT); CREATE TABLE u (n INT)")
+	for options, complaint := range map[string]string{
+		`query = "INSERT INTO u VALUES (?)", ` + refreshAll:                                "no effect",
+		`table = u, custom_sql = "DELETE FROM u"`:                                          "would never run",
+		`table = u, data_save_mode = CUSTOM_PROCESSING, custom_sql = "delete from main.T"`: "main.t",
+		"table = T, " + refreshAll:                                                         "main.t",
+	} {
+		_, err := load(t, f.source("table_path = t")+f.sink(options))
+		assert.ErrorIs(t, err, engine.ErrBadJob, options)
+		assert.ErrorContains(t, err, complaint, options)
+	}
 }

@@ -33,9 +33,19 @@ func (c *committer) Replace(ctx context.Context, indexes []int) error {
 	for _, i := range indexes {
 		complete[c.sink.targets[i]] = true
 	}
-	return c.replace(ctx, slices.DeleteFunc(c.sink.destinations(), func(t *target) bool {
-		return !t.refreshes || t.awaitsOthers || slices.ContainsFunc(t.sharers, func(s *target) bool { return !complete[s] })
-	}))
+	var ready, waiting []*target
+	for _, t := range c.sink.destinations() {
+		if t.awaitsOthers || slices.ContainsFunc(t.sharers, func(sharer *target) bool { return !complete[sharer] }) {
+			waiting = append(waiting, t)
+		} else if t.refreshes {
+			ready = append(ready, t)
+		}
+	}
+	// The triggers of a table that is replaced later could change those that are replaced now.
+	if triggered, err := c.anyTriggered(ctx, waiting); triggered || err != nil {
+		return err
+	}
+	return c.replace(ctx, ready)
 }
 
 func (c *committer) replace(ctx context.Context, destinations []*target) error {
@@ -45,7 +55,7 @@ func (c *committer) replace(ctx context.Context, destinations []*target) error {
 	fail := func(t *target, err error) error {
 		if err != nil && concernsOneTable(c.sink.dialect, err) {
 			failed[t] = true
-			err = fmt.Errorf("%w; the table keeps its old rows, and the same command tries again",
+			err = fmt.Errorf("%w; the table keeps its old rows; mend the source or the target, and run the job again",
 				t.failure("replace the rows of", err))
 			failures = append(failures, &connector.TargetError{Target: t.index, Err: err})
 			return nil
@@ -98,6 +108,9 @@ func (c *committer) findPending(ctx context.Context, t *target) (pending *pendin
 			return err
 		}
 		_, definition, err := c.inspect(ctx, conn, t)
+		if err == nil && p.Recreated == nil {
+			p.Triggered, err = conn.MayHaveTriggers(ctx, t.name)
+		}
 		if p.altered = definition != record.Definition; err == nil {
 			pending = p
 		}
@@ -163,8 +176,15 @@ func (c *committer) replaceTogether(ctx context.Context, pending []*pendingRefre
 	if err != nil {
 		return judge(c.sink.dialect, err)
 	}
-	for _, group := range tiedByForeignKeys(pending, keys) {
-		err := c.replaceGroup(ctx, group, olderReaders)
+	var held error
+	for _, group := range triggeredFirst(tiedByForeignKeys(pending, keys)) {
+		err := held
+		if err == nil {
+			err = c.replaceGroup(ctx, group, olderReaders)
+		}
+		if group.triggered() {
+			held = err
+		}
 		for _, p := range group.members {
 			if err := fail(p.target, err); err != nil {
 				return err
@@ -196,7 +216,7 @@ func (c *committer) replaceGroup(ctx context.Context, group *refreshGroup, older
 		}
 		return c.swap(ctx, conn, replacement, recreateTries)
 	}
-	if !olderReaders && !slices.ContainsFunc(group.members, func(p *pendingRefresh) bool { return p.altered }) {
+	if !olderReaders && !group.triggered() && !slices.ContainsFunc(group.members, func(p *pendingRefresh) bool { return p.altered }) {
 		err = c.swap(ctx, conn, replacement, swapTries)
 		if class := d.Class(err); err == nil || class != dialect.Refusal && class != dialect.Contention {
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/dialect"
 )
@@ -81,9 +82,50 @@ func (c *committer) Retract(ctx context.Context, indexes []int) error {
 				})
 			})
 		}
+		if err == nil && c.sink.marked {
+			err = c.noteRetraction(ctx, t)
+		}
 		if err != nil {
 			return fmt.Errorf("start over: %w", t.failure("empty", err))
 		}
 	}
-	return nil
+	return c.syncReceipts()
+}
+
+func retractionStream(t *target) string { return "retracted-" + digest(t.name.Table) }
+
+// noteRetraction leaves evidence on both sides. Until the table's next commit no stream could show that the target has
+// gone back to a time when it had the rows that were taken back.
+func (c *committer) noteRetraction(ctx context.Context, t *target) error {
+	err := c.do(ctx, t.place(), func(conn dialect.Conn) error {
+		_, err := c.marker(t.place()).raise(ctx, conn, retractionStream(t), "", "epoch", c.attempt.Epoch, 0)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return c.writeReceipt(fmt.Sprintf("%s-%d", c.destinationReceipt(retractedReceipt, t), c.attempt.Epoch))
+}
+
+func (c *committer) auditRetractions(ctx context.Context) error {
+	receipts, err := c.filesAfter(c.receiptPrefix(retractedReceipt))
+	latest := map[string]uint64{}
+	for name, destination := range receipts {
+		latest[destination] = max(latest[destination], uint64(dialect.Number(name[strings.LastIndex(name, "-")+1:])))
+	}
+	for _, t := range c.sink.destinations() {
+		epoch, m := latest[destinationDigest(t)], c.marker(t.place())
+		if epoch == 0 || err != nil {
+			continue
+		}
+		err = c.do(ctx, t.place(), func(conn dialect.Conn) error {
+			shown, err := m.greatest(ctx, conn, "SELECT epoch FROM @ WHERE sink = ? AND stream = ?",
+				dialect.Text(retractionStream(t)))
+			if err = m.unlessMissing(ctx, conn, err); err == nil && shown < epoch {
+				return behindf("%s does not show that the copy of %s started over", m.name(), t)
+			}
+			return err
+		})
+	}
+	return judge(c.sink.dialect, err)
 }

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/dialect"
-	"github.com/culvert/culvert/runtime/row"
 )
 
 // Finish has each sequence go on where the source's does, and past the values that were copied into its column.
@@ -33,7 +31,8 @@ func (c *committer) Finish(ctx context.Context, _ []int64) error {
 }
 
 func (c *committer) advance(ctx context.Context, t *target) error {
-	if !slices.ContainsFunc(t.definition.Columns, func(column row.Column) bool { return column.AutoIncrement }) {
+	// Another shard may have loaded the table, and then this one has no binding to ask.
+	if b := t.binding.Load(); b != nil && !b.counted {
 		return nil
 	}
 	err := c.do(ctx, t.place(), func(conn dialect.Conn) error {
@@ -43,7 +42,7 @@ func (c *committer) advance(ctx context.Context, t *target) error {
 		}
 		for _, column := range t.definition.Columns {
 			// The table may spell the name in another case.
-			if i := relation.Index(column.Name); column.AutoIncrement && i >= 0 && relation.Columns[i].AutoIncrement {
+			if i := relation.Index(column.Name); i >= 0 && relation.Columns[i].AutoIncrement {
 				if err := conn.Advance(ctx, t.name, relation.Columns[i].Name, column.Sequence); err != nil {
 					return fmt.Errorf("column %q: %w", column.Name, err)
 				}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/dialect"
@@ -14,6 +15,10 @@ func (c *committer) SetUp(ctx context.Context, indexes []int) error {
 	if err != nil {
 		return err
 	}
+	if err := c.refuseReferenced(ctx, dialect.Pick(c.sink.targets, indexes)); err != nil {
+		return err
+	}
+	var staged []*target
 	outcomes := map[destination]error{}
 	var failures []error
 	for _, i := range indexes {
@@ -23,7 +28,7 @@ func (c *committer) SetUp(ctx context.Context, indexes []int) error {
 			err = t.err
 		} else if !done && !occupied[destinationDigest(t)] {
 			err = c.setUp(ctx, t, known[destinationDigest(t)])
-			outcomes[t.destination()] = err
+			outcomes[t.destination()], staged = err, append(staged, t)
 		}
 		if err == nil {
 			t.binding.Store(nil)
@@ -36,6 +41,9 @@ func (c *committer) SetUp(ctx context.Context, indexes []int) error {
 		if err == nil {
 			continue
 		}
+		if errors.Is(err, connector.ErrUnsafe) {
+			return errors.Join(t.failure("set up", err), c.dropStagings(ctx, staged, c.ownStagingsOf))
+		}
 		if !concernsOneTable(c.sink.dialect, err) {
 			return t.failure("set up", err)
 		}
@@ -45,6 +53,32 @@ func (c *committer) SetUp(ctx context.Context, indexes []int) error {
 		return err
 	}
 	return errors.Join(failures...)
+}
+
+// refuseReferenced fails before any table is emptied in place if a foreign key would keep one of them from it.
+func (c *committer) refuseReferenced(ctx context.Context, targets []*target) error {
+	targets = slices.DeleteFunc(targets, func(t *target) bool {
+		return t.err != nil || !t.erases() || t.isStaged() || t.atomic && t.schemaMode == recreateSchema ||
+			c.sink.dialect.Embedded
+	})
+	for _, together := range groupBy(targets, (*target).reach) {
+		var keys []dialect.ForeignKey
+		err := c.do(ctx, together[0].place(), func(conn dialect.Conn) (err error) {
+			keys, err = conn.ForeignKeys(ctx)
+			return err
+		})
+		if err != nil && !concernsOneTable(c.sink.dialect, err) {
+			return judge(c.sink.dialect, err)
+		}
+		for _, key := range keys {
+			if key.Child != key.Parent && slices.ContainsFunc(together, func(t *target) bool { return t.name == key.Parent }) {
+				return connector.Mark(fmt.Errorf("%s cannot be emptied before it is loaded, since a foreign key of %s leads "+
+					"to it; no row has changed; drop that key, or refresh the table in a batch job with %s left on",
+					key.Parent, key.Child, atomicRefresh.Name()), connector.ErrUnsafe)
+			}
+		}
+	}
+	return nil
 }
 
 // setUp applies the save modes. Again says that the run has done so before, and failed before its first checkpoint.
@@ -98,10 +132,16 @@ func (c *committer) setUpInPlace(ctx context.Context, t *target, again bool) err
 			return t.applyDataMode(ctx, conn)
 		})
 	})
-	if err == nil && (created || t.erases()) && t.dataMode != processData {
+	switch {
+	case err != nil:
+		return err
+	case (created || t.erases()) && t.dataMode != processData:
 		return c.writeReceipt(c.destinationReceipt(emptiedReceipt, t))
+	case c.sink.staged() && !c.sink.streaming:
+		return c.noteBaseline(ctx, t)
+	default:
+		return nil
 	}
-	return err
 }
 
 // forget clears what earlier attempts have recorded of a table that is about to be loaded from its start.

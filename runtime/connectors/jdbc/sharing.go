@@ -58,6 +58,13 @@ func (t *target) folded(name dialect.Name) dialect.Name {
 // share tells each target of those with its destination. Tables meet there only if the job has named it.
 func (s *sink) share(config connector.SinkConfig) error {
 	table := tableOption.Get(config.Options)
+	s.info.Merges = s.targets[0].statement != "" || table != "" && !strings.Contains(table, "${")
+	for _, together := range groupBy(s.targets, (*target).place) {
+		fellows := make([]string, len(together))
+		for i, t := range together {
+			fellows[i], t.fellows = t.name.Table, fellows
+		}
+	}
 	for _, sharers := range groupBy(s.targets, (*target).destination) {
 		first, turns := sharers[0], newTurns()
 		if len(sharers) > 1 && table == "" && first.statement == "" {
@@ -65,7 +72,7 @@ func (s *sink) share(config connector.SinkConfig) error {
 		}
 		for _, t := range sharers {
 			t.sharers, t.turns = sharers, turns
-			t.awaitsOthers = config.Incomplete && table != "" && !strings.Contains(table, "${")
+			t.awaitsOthers = config.Incomplete && s.info.Merges
 		}
 	}
 	return nil

@@ -82,6 +82,7 @@ func (s *sieve) sift(ctx context.Context, l *lane, load *dialect.Load, operation
 	if len(rest) == 0 {
 		single := decodeRow(l.to.dialect, load, operation, fields)
 		single.Origin = s.origin
+		l.refused++
 		s.refused = append(s.refused, badRow(single, 0, "", refusal))
 		return nil
 	}

@@ -77,6 +77,11 @@ func newSink(ctx context.Context, config connector.SinkConfig) (connector.Sink, 
 		s.info.Keys = append(s.info.Keys, t.keys)
 	}
 	s.info.Notes, s.info.Writes = s.notes(), s.outputs()
+	beyond, err := s.sideEffects(ctx, &planning)
+	if err != nil {
+		return nil, judge(s.dialect, err)
+	}
+	s.info.Writes = append(s.info.Writes, beyond...)
 	if err := s.chooseGuarantee(ctx, &planning, config); err != nil {
 		return nil, err
 	}

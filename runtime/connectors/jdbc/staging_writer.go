@@ -3,6 +3,7 @@ package jdbc
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -33,6 +34,8 @@ type manifest struct {
 	Segments []stage.Segment `json:"segments"`
 	// Redirected is as in [binding].
 	Redirected bool `json:"redirected,omitempty"`
+	// Distinct, unless it is 0, is the number of rows, which are all upserts of keys that no other row of the run has.
+	Distinct int64 `json:"distinct,omitempty"`
 }
 
 // stagingWriter keeps rows in the job's state, for the committer to publish.
@@ -43,6 +46,9 @@ type stagingWriter struct {
 	binding *binding
 	// files hold the rows that were written since the last Prepare.
 	files []*stage.File
+	// rows counts them, and changes is set if one was no insert.
+	rows    int64
+	changes bool
 }
 
 func (w *stagingWriter) Write(ctx context.Context, batch *row.Batch) error {
@@ -51,7 +57,10 @@ func (w *stagingWriter) Write(ctx context.Context, batch *row.Batch) error {
 			return err
 		}
 	}
-	return w.session.write(w.target, w.binding, batch, w.stage)
+	err := w.session.write(w.target, w.binding, batch, w.stage)
+	rejected, _ := errors.AsType[connector.RejectedRows](err)
+	w.rows, w.changes = w.rows+int64(batch.Len-len(rejected)), w.changes || hasChanges(batch)
+	return err
 }
 
 func (w *stagingWriter) stage(blocks []byte) error {
@@ -105,7 +114,10 @@ func (w *stagingWriter) Prepare(context.Context, uint64) ([]byte, error) {
 		}
 		m.Segments = append(m.Segments, segment)
 	}
-	w.files = nil
+	if w.binding.distinct && !w.changes {
+		m.Distinct = w.rows
+	}
+	w.files, w.rows, w.changes = nil, 0, false
 	return json.Marshal(m)
 }
 

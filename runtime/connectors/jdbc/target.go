@@ -63,6 +63,8 @@ type target struct {
 	// sharers lists the targets of this destination, this one among them. They have their turns in common.
 	sharers []*target
 	turns   *turns
+	// fellows names the sink's tables in this schema.
+	fellows []string
 	// awaitsOthers is set when tables that could not be described would go to this destination too.
 	awaitsOthers bool
 
@@ -97,6 +99,10 @@ func newTarget(given connector.Target) *target {
 	t := &target{upstream: given.Table, database: db, home: db.Database, schemaMode: ignoreSchema, dataMode: appendData}
 	t.err = t.readKeys(options)
 	if statement := trimStatement(statementOption.Get(options)); statement != "" {
+		if schemaSaveMode.Get(options) == recreateSchema || dataSaveMode.Get(options) != appendData {
+			statementOption.Errorf(options, "a query names no table, so the save mode would have no effect").
+				WithFix("remove the save mode, or set generate_sink_sql and table in place of query")
+		}
 		if t.err == nil {
 			t.statement, t.parameters, t.err = bindParameters(db.dialect, statement, t.upstream)
 		}
@@ -116,6 +122,8 @@ func newTarget(given connector.Target) *target {
 	t.atomic = atomicRefresh.Get(options)
 	if t.customSQL = customSQL.Get(options); t.dataMode == processData && t.customSQL == "" {
 		dataSaveMode.Errorf(options, "%s needs custom_sql", processData)
+	} else if t.dataMode != processData && t.customSQL != "" {
+		customSQL.Errorf(options, "would never run").WithFix("set data_save_mode = " + string(processData))
 	}
 	t.tableOptions = tableOptions.Get(options)
 	for key := range t.tableOptions {

@@ -15,12 +15,13 @@ var ErrIrrevocable = connector.Mark(errors.New("it cannot take back rows that it
 
 // Retractions finds what it takes to start tables over, once [Committer.Recover] has run. It adds to tables those that
 // share a destination with one, and returns the tables whose rows each sink must remove. The error matches
-// [connector.ErrUnsafe] if a sink cannot.
-func (c *Committer) Retractions(ctx context.Context, tables map[string]bool) (map[string][]string, error) {
+// [connector.ErrUnsafe] if a sink cannot. orphans has, by sink, rows of tables that have left the job, which must go too.
+func (c *Committer) Retractions(ctx context.Context, tables map[string]bool, orphans map[string]int64,
+) (map[string][]string, error) {
 	for {
 		before, bySink := len(tables), map[string][]string{}
 		for _, sink := range c.Sinks {
-			targets, err := c.retractable(ctx, sink, tables)
+			targets, err := c.retractable(ctx, sink, tables, orphans[sink.Key])
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", sink.Name, err)
 			}
@@ -35,7 +36,8 @@ func (c *Committer) Retractions(ctx context.Context, tables map[string]bool) (ma
 	}
 }
 
-func (c *Committer) retractable(ctx context.Context, sink *Destination, tables map[string]bool) ([]int, error) {
+func (c *Committer) retractable(ctx context.Context, sink *Destination, tables map[string]bool, orphans int64,
+) ([]int, error) {
 	state := c.settled[sink.Key]
 	rows := map[string]int64{}
 	for _, held := range state.Prepared {
@@ -45,7 +47,8 @@ func (c *Committer) retractable(ctx context.Context, sink *Destination, tables m
 	var targets []int
 	committed := make([]int64, len(c.Tables.Names))
 	for i, table := range c.Tables.Names {
-		if committed[i] = state.Committed[table].Rows; tables[table] && committed[i]+rows[table] > 0 {
+		committed[i], orphans = state.Committed[table].Rows+orphans, 0
+		if tables[table] && committed[i]+rows[table] > 0 {
 			targets = append(targets, i)
 		}
 	}

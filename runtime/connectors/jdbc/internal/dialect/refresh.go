@@ -11,6 +11,10 @@ type Refresh struct {
 	Name, Staging Name
 	// Columns names the columns that the job loads.
 	Columns []string
+	// Triggered is set if filling the table may fire triggers.
+	Triggered bool
+	// Fellows names the tables of the schema that the sink refreshes, this one among them.
+	Fellows []string
 	// Recreated is nil if the table keeps its definition. Otherwise it is the new one, with its table options.
 	Recreated *row.Table
 	Options   map[string]string
@@ -32,6 +36,7 @@ type ForeignKey struct {
 
 // Replacement is refreshes that must take effect together, with the foreign keys from and to their tables.
 type Replacement struct {
+	// Refreshes has those with triggers first.
 	Refreshes   []Refresh
 	ForeignKeys []ForeignKey
 	// Transact runs work in a transaction that is fenced, and that records the replacement.
@@ -45,6 +50,8 @@ var ErrCannotSwap = Errorf(Refusal, "the table cannot be exchanged for a copy")
 type Refresher interface {
 	// Definition returns a text that changes whenever a table's columns, constraints or indexes do.
 	Definition(ctx context.Context, name Name) (string, error)
+	// MayHaveTriggers reports whether the table has triggers or rules, or the user could not see them.
+	MayHaveTriggers(ctx context.Context, name Name) (bool, error)
 	// Stage makes the empty staging table, which refuses the rows that the table would and is shown to nobody else.
 	Stage(ctx context.Context, refresh Refresh) error
 	// Rehearse fails, naming the obstacle, if the staging table could not take the table's place. It changes nothing.

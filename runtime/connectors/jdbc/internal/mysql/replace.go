@@ -63,9 +63,17 @@ func (c *conn) Swap(ctx context.Context, replacement dialect.Replacement) error 
 		if r.Recreated != nil {
 			continue
 		}
-		if copyable, err := c.copyable(ctx, r.Name); err != nil {
+		copyable, err := c.copyable(ctx, r.Name)
+		if err != nil {
 			return err
-		} else if !copyable || len(replacement.ForeignKeys) > 0 {
+		}
+		definition, err := c.Definition(ctx, r.Name)
+		if err != nil {
+			return err
+		}
+		// MySQL gives the checks of a copy names of its own.
+		renamesChecks := !c.maria && strings.Contains(definition, " CHECK (")
+		if !copyable || r.Triggered || renamesChecks || len(replacement.ForeignKeys) > 0 {
 			return dialect.ErrCannotSwap
 		}
 	}
@@ -105,10 +113,11 @@ func isReferenced(err error) bool { return errorNumber(err) == errDropsReference
 func (c *conn) Rewrite(ctx context.Context, replacement dialect.Replacement) error {
 	return c.with(ctx, "foreign_key_checks", "0", func() error {
 		return replacement.Transact(func() error {
-			for _, r := range replacement.Refreshes {
-				if err := c.rewrite(ctx, r); err != nil {
-					return err
-				}
+			err := syntax.RewriteAll(ctx, c, replacement.Refreshes,
+				func(refresh dialect.Refresh) error { return c.empty(ctx, refresh, replacement.ForeignKeys) },
+				func(refresh dialect.Refresh) error { return c.fill(ctx, refresh) })
+			if err != nil {
+				return err
 			}
 			for _, key := range replacement.ForeignKeys {
 				if err := c.checkForeignKey(ctx, key, key.Parent); err != nil {
@@ -120,10 +129,21 @@ func (c *conn) Rewrite(ctx context.Context, replacement dialect.Replacement) err
 	})
 }
 
-func (c *conn) rewrite(ctx context.Context, refresh dialect.Refresh) error {
+func (c *conn) empty(ctx context.Context, refresh dialect.Refresh, shown []dialect.ForeignKey) error {
 	if err := c.requireTransactions(ctx, refresh.Name); err != nil {
 		return err
 	}
+	relation, err := c.Describe(ctx, refresh.Name)
+	if err == nil && !slices.ContainsFunc(shown, func(key dialect.ForeignKey) bool { return key.Parent == refresh.Name }) {
+		err = c.deleteVanished(ctx, refresh, relation.PrimaryKey.Columns)
+	}
+	if err != nil {
+		return err
+	}
+	return dialect.ExecAll(ctx, c, "DELETE FROM "+syntax.Table(refresh.Name))
+}
+
+func (c *conn) fill(ctx context.Context, refresh dialect.Refresh) error {
 	relation, err := c.Describe(ctx, refresh.Name)
 	if err != nil {
 		return err
@@ -136,9 +156,8 @@ func (c *conn) rewrite(ctx context.Context, refresh dialect.Refresh) error {
 			names, values = names+", "+syntax.Quote(column.Name), values+", NULL"
 		}
 	}
-	table := syntax.Table(refresh.Name)
-	return dialect.ExecAll(ctx, c, "DELETE FROM "+table,
-		"INSERT INTO "+table+" ("+names+") SELECT "+values+" FROM "+syntax.Table(refresh.Staging))
+	return dialect.ExecAll(ctx, c,
+		"INSERT INTO "+syntax.Table(refresh.Name)+" ("+names+") SELECT "+values+" FROM "+syntax.Table(refresh.Staging))
 }
 
 // requireTransactions fails for a table in which readers would watch a rewrite.

@@ -68,8 +68,15 @@ func (c *conn) Stage(ctx context.Context, refresh dialect.Refresh) error {
 
 // Rehearse looks at what a new definition could break. Grants and views go by the table's name, and so need no care.
 func (c *conn) Rehearse(ctx context.Context, refresh dialect.Refresh) error {
+	keys, err := c.keysTo(ctx, refresh.Name)
+	if err == nil {
+		err = c.refuseHiddenChildren(ctx, refresh.Name, len(keys))
+	}
+	if err != nil {
+		return err
+	}
 	if refresh.Recreated == nil {
-		return nil
+		return c.refuseStrayDeletes(ctx, refresh)
 	}
 	table := syntax.Table(refresh.Name)
 	views, err := c.Texts(ctx, viewsQuery, dialect.Text(table))
@@ -85,14 +92,17 @@ func (c *conn) Rehearse(ctx context.Context, refresh dialect.Refresh) error {
 				view[0], strings.ReplaceAll(err.Error(), refresh.Staging.Table, refresh.Name.Table))
 		}
 	}
-	return c.rehearseForeignKeys(ctx, refresh)
+	return c.rehearseForeignKeys(ctx, refresh, keys)
 }
 
-func (c *conn) rehearseForeignKeys(ctx context.Context, refresh dialect.Refresh) error {
-	keys, err := c.foreignKeys(ctx, "REFERENCED_TABLE_SCHEMA = ? AND REFERENCED_TABLE_NAME = ?",
-		dialect.Text(refresh.Name.Schema), dialect.Text(refresh.Name.Table))
-	if err != nil || len(keys) == 0 {
-		return err
+func (c *conn) keysTo(ctx context.Context, parent dialect.Name) ([]dialect.ForeignKey, error) {
+	return c.foreignKeys(ctx, "REFERENCED_TABLE_SCHEMA = ? AND REFERENCED_TABLE_NAME = ?",
+		dialect.Text(parent.Schema), dialect.Text(parent.Table))
+}
+
+func (c *conn) rehearseForeignKeys(ctx context.Context, refresh dialect.Refresh, keys []dialect.ForeignKey) error {
+	if len(keys) == 0 {
+		return nil
 	}
 	old, err := c.Describe(ctx, refresh.Name)
 	if err != nil {

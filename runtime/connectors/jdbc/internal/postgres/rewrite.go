@@ -32,7 +32,8 @@ WHERE contype = 'f' AND confrelid IN (SELECT oid FROM family) AND NOT pg_has_rol
 // deletesAll holds where DELETE removes every row and sets nothing else off. Unlike TRUNCATE it neither blocks readers
 // nor shows an older snapshot an empty table.
 const deletesAll = `relkind = 'v' OR has_table_privilege(oid, 'DELETE') AND NOT row_security_active(oid) AND NOT relhasrules
-	AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal AND tgtype & 8 <> 0)
+	AND NOT EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal AND tgtype & 8 <> 0
+		AND (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid))))
 	AND (relreplident = 'f' OR relreplident <> 'n' AND EXISTS (SELECT FROM pg_index
 			WHERE indrelid = c.oid AND (indisprimary AND relreplident = 'd' OR indisreplident))
 		OR NOT ` + published + ")"
@@ -97,23 +98,11 @@ func (c *conn) Rewrite(ctx context.Context, replacement dialect.Replacement) err
 		if err != nil {
 			return err
 		}
-		for _, refresh := range replacement.Refreshes {
-			deletes, err := c.holds(ctx, refresh.Name, deletesAll)
-			if err != nil {
-				return err
-			}
-			table := syntax.Table(refresh.Name)
-			empty := syntax.Truncate + table
-			if deletes {
-				// Rows that others added meanwhile would outlive the delete.
-				empty = "DELETE FROM " + table
-				if _, err := c.Exec(ctx, "LOCK TABLE "+table+" IN EXCLUSIVE MODE"); err != nil {
-					return err
-				}
-			}
-			if err := dialect.ExecAll(ctx, c, empty, syntax.CopyStaged(refresh)); err != nil {
-				return err
-			}
+		err = syntax.RewriteAll(ctx, c, replacement.Refreshes,
+			func(refresh dialect.Refresh) error { return c.empty(ctx, refresh.Name) },
+			func(refresh dialect.Refresh) error { return dialect.ExecAll(ctx, c, syntax.CopyStaged(refresh)) })
+		if err != nil {
+			return err
 		}
 		// A table with checks pending cannot be altered.
 		if err := c.CheckNow(ctx); err != nil {
@@ -121,4 +110,17 @@ func (c *conn) Rewrite(ctx context.Context, replacement dialect.Replacement) err
 		}
 		return dialect.ExecAll(ctx, c, restore...)
 	})
+}
+
+func (c *conn) empty(ctx context.Context, name dialect.Name) error {
+	deletes, err := c.holds(ctx, name, deletesAll)
+	if err != nil {
+		return err
+	}
+	table := syntax.Table(name)
+	if !deletes {
+		return dialect.ExecAll(ctx, c, syntax.Truncate+table)
+	}
+	// Rows that others added meanwhile would outlive the delete.
+	return dialect.ExecAll(ctx, c, "LOCK TABLE "+table+" IN EXCLUSIVE MODE", "DELETE FROM "+table)
 }

@@ -62,6 +62,12 @@ func (c *conn) Definition(ctx context.Context, name dialect.Name) (string, error
 	return rows[0][0], nil
 }
 
+func (c *conn) MayHaveTriggers(ctx context.Context, name dialect.Name) (bool, error) {
+	found, err := c.lookUp(ctx, family+"SELECT 1 FROM pg_class c JOIN family USING (oid) "+
+		"WHERE relhasrules AND relkind <> 'v' OR "+hasTriggers, syntax.Table(name))
+	return len(found) > 0, err
+}
+
 func (c *conn) Stage(ctx context.Context, refresh dialect.Refresh) (err error) {
 	if refresh.Recreated != nil {
 		err = c.Create(ctx, refresh.Staging, refresh.Recreated, refresh.Options)

@@ -13,7 +13,9 @@ import (
 const copyable = `relkind = 'r' AND relpersistence = 'p' AND relreplident = 'd' AND reloftype = 0 AND reltablespace = 0
 	AND NOT relhasrules AND pg_has_role(relowner, 'USAGE') AND NOT ` + hasTriggers + " AND NOT " + published + `
 	AND relam = (SELECT oid FROM pg_am WHERE amname = current_setting('default_table_access_method'))
-	AND NOT EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent))
+	AND NOT ` + related + `
+	AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype <> 'f' AND NOT convalidated)
+	AND NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = c.oid AND obj_description(oid, 'pg_policy') IS NOT NULL)
 	AND NOT EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = c.oid)
 	AND NOT EXISTS (SELECT FROM pg_statistic_ext WHERE stxrelid = c.oid)
 	AND NOT EXISTS (SELECT FROM pg_seclabel WHERE objoid = c.oid)
@@ -21,6 +23,8 @@ const copyable = `relkind = 'r' AND relpersistence = 'p' AND relreplident = 'd' 
 	AND NOT EXISTS (SELECT FROM pg_class t WHERE t.oid = c.reltoastrelid AND t.reloptions IS NOT NULL)
 	AND NOT EXISTS (SELECT FROM pg_attribute
 		WHERE attrelid = c.oid AND attnum > 0 AND (attstattarget > 0 OR attoptions IS NOT NULL))`
+
+const related = "(relkind = 'p' OR EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent)))"
 
 // viewsQuery lists views that read the table. One that reads another comes first, unless it was made to do so later.
 const viewsQuery = `SELECT 'view ' || v.oid::regclass, format('CREATE OR REPLACE VIEW %s%s AS %s', v.oid::regclass,
@@ -153,13 +157,8 @@ func (c *conn) lockForSwap(ctx context.Context, refreshes []dialect.Refresh) err
 	var tables, stagings []string
 	for _, refresh := range refreshes {
 		tables, stagings = append(tables, syntax.Table(refresh.Name)), append(stagings, syntax.Table(refresh.Staging))
-		if refresh.Recreated != nil {
-			continue
-		}
-		if fit, err := c.holds(ctx, refresh.Name, copyable); err != nil {
+		if err := c.checkSwappable(ctx, refresh); err != nil {
 			return err
-		} else if !fit {
-			return dialect.ErrCannotSwap
 		}
 	}
 	// The first lock holds up no reader, and waits long enough for the server to call off an autovacuum.
@@ -180,6 +179,18 @@ func (c *conn) lockForSwap(ctx context.Context, refreshes []dialect.Refresh) err
 		_, err = c.Exec(ctx, "LOCK TABLE "+both+" IN ACCESS EXCLUSIVE MODE")
 	}
 	return err
+}
+
+func (c *conn) checkSwappable(ctx context.Context, refresh dialect.Refresh) error {
+	condition, obstacle := copyable, dialect.ErrCannotSwap
+	if refresh.Recreated != nil {
+		condition, obstacle = "NOT "+related, dialect.Errorf(dialect.Refusal,
+			"it is part of a partitioned table or of an inheritance, and a table that is made anew would not be")
+	}
+	if fit, err := c.holds(ctx, refresh.Name, condition); err != nil || fit {
+		return err
+	}
+	return obstacle
 }
 
 func (c *conn) dependents(ctx context.Context, query string, arguments ...string) ([]dependent, error) {
@@ -240,5 +251,15 @@ func (c *conn) retire(ctx context.Context, s succession) error {
 			return err
 		}
 	}
-	return nil
+	if s.Recreated == nil {
+		return nil
+	}
+	return c.execGenerated(ctx, notNullNamesQuery, regclass(s.Name), dialect.Text(s.Name.Table))
 }
+
+// PostgreSQL 18 names each NOT NULL after the table that it was made in.
+const notNullNamesQuery = `SELECT DISTINCT ON (wanted) format('ALTER TABLE %s RENAME CONSTRAINT %I TO %I',
+	conrelid::regclass, conname, wanted)
+FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1],
+	CAST($2 || '_' || attname || '_not_null' AS name) wanted
+WHERE conrelid = $1::regclass AND contype = 'n'`

@@ -28,6 +28,11 @@ func (c *conn) Definition(ctx context.Context, name dialect.Name) (string, error
 	return fmt.Sprint(rows), err
 }
 
+func (c *conn) MayHaveTriggers(ctx context.Context, name dialect.Name) (bool, error) {
+	kinds, err := dialect.FirstColumn(ctx, c, definitionQuery, dialect.Text(name.Table))
+	return slices.Contains(kinds, "trigger"), err
+}
+
 func (c *conn) Stage(ctx context.Context, refresh dialect.Refresh) error {
 	if refresh.Recreated != nil {
 		return c.Create(ctx, refresh.Staging, refresh.Recreated, refresh.Options)
@@ -65,7 +70,7 @@ func (c *conn) Rehearse(ctx context.Context, refresh dialect.Refresh) error {
 	if refresh.Recreated == nil {
 		return nil
 	}
-	return c.withoutForeignKeys(ctx, func(bool) error {
+	return c.withoutForeignKeys(ctx, func() error {
 		if err := c.Begin(ctx, false); err != nil {
 			return err
 		}
@@ -129,31 +134,40 @@ func (c *conn) Swap(ctx context.Context, replacement dialect.Replacement) error 
 	return c.Rewrite(ctx, replacement)
 }
 
+// Rewrite tolerates as many rows without a parent as there were, since SQLite enforces foreign keys only if asked.
 func (c *conn) Rewrite(ctx context.Context, replacement dialect.Replacement) error {
-	return c.withoutForeignKeys(ctx, func(enforced bool) error {
+	return c.withoutForeignKeys(ctx, func() error {
 		return replacement.Transact(func() error {
-			for _, refresh := range replacement.Refreshes {
-				if err := c.rewrite(ctx, refresh); err != nil {
-					return err
+			before, err := c.countOrphans(ctx, replacement.ForeignKeys)
+			if err != nil {
+				return err
+			}
+			err = syntax.RewriteAll(ctx, c, replacement.Refreshes,
+				func(refresh dialect.Refresh) error { return c.empty(ctx, refresh) },
+				func(refresh dialect.Refresh) error { return c.fill(ctx, refresh) })
+			if err != nil {
+				return err
+			}
+			after, err := c.countOrphans(ctx, replacement.ForeignKeys)
+			for i, key := range replacement.ForeignKeys {
+				if err == nil && after[i] > before[i] {
+					return dialect.Errorf(dialect.Misfit, "the foreign key of %s would be broken: a row has no parent in %s",
+						key.Child.Table, key.Parent.Table)
 				}
 			}
-			if enforced {
-				return c.checkForeignKeys(ctx, replacement.ForeignKeys)
-			}
-			return nil
+			return err
 		})
 	})
 }
 
-func (c *conn) rewrite(ctx context.Context, refresh dialect.Refresh) (err error) {
+func (c *conn) empty(ctx context.Context, refresh dialect.Refresh) error {
 	if refresh.Recreated != nil {
-		err = c.recreate(ctx, refresh)
-	} else {
-		_, err = c.Exec(ctx, syntax.Truncate+syntax.Table(refresh.Name))
+		return c.recreate(ctx, refresh)
 	}
-	if err != nil {
-		return err
-	}
+	return dialect.ExecAll(ctx, c, syntax.Truncate+syntax.Table(refresh.Name))
+}
+
+func (c *conn) fill(ctx context.Context, refresh dialect.Refresh) error {
 	relation, err := c.Describe(ctx, refresh.Name)
 	if err != nil {
 		return err
@@ -172,9 +186,8 @@ func (c *conn) rewrite(ctx context.Context, refresh dialect.Refresh) (err error)
 	return err
 }
 
-// withoutForeignKeys keeps the deletion of the old rows from failing or cascading. It tells work whether the connection
-// enforces them otherwise.
-func (c *conn) withoutForeignKeys(ctx context.Context, work func(enforced bool) error) error {
+// withoutForeignKeys keeps the deletion of the old rows from failing or cascading.
+func (c *conn) withoutForeignKeys(ctx context.Context, work func() error) error {
 	setting, err := dialect.FirstColumn(ctx, c, "PRAGMA foreign_keys")
 	if err != nil {
 		return err
@@ -182,7 +195,7 @@ func (c *conn) withoutForeignKeys(ctx context.Context, work func(enforced bool) 
 	if _, err := c.Exec(ctx, "PRAGMA foreign_keys = 0"); err != nil {
 		return err
 	}
-	err = work(setting[0] == "1")
+	err = work()
 	if _, lost := c.Exec(ctx, "PRAGMA foreign_keys = "+setting[0]); lost != nil {
 		// The connection must not be used again as it is.
 		return dialect.Errorf(dialect.Outage, "%w", cmp.Or(err, lost))
@@ -190,17 +203,18 @@ func (c *conn) withoutForeignKeys(ctx context.Context, work func(enforced bool) 
 	return err
 }
 
-func (c *conn) checkForeignKeys(ctx context.Context, keys []dialect.ForeignKey) error {
-	for _, key := range keys {
-		orphans, err := c.Texts(ctx, "SELECT 1 FROM pragma_foreign_key_check(?) WHERE parent = ? COLLATE NOCASE LIMIT 1",
+// countOrphans gives none for a foreign key that SQLite cannot check, as when the parent has no unique key for it.
+func (c *conn) countOrphans(ctx context.Context, keys []dialect.ForeignKey) ([]int64, error) {
+	counts := make([]int64, len(keys))
+	for i, key := range keys {
+		found, err := dialect.FirstColumn(ctx, c,
+			"SELECT count(*) FROM pragma_foreign_key_check(?) WHERE parent = ? COLLATE NOCASE",
 			dialect.Text(key.Child.Table), dialect.Text(key.Parent.Table))
-		if err != nil {
-			return err
-		}
-		if len(orphans) > 0 {
-			return dialect.Errorf(dialect.Misfit, "the foreign key of %s would be broken: a row has no parent in %s",
-				key.Child.Table, key.Parent.Table)
+		if err == nil {
+			counts[i] = dialect.Number(found[0])
+		} else if !classify(err).Refused() {
+			return nil, err
 		}
 	}
-	return nil
+	return counts, nil
 }
