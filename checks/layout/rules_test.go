@@ -71,6 +71,10 @@ func TestEveryRuleCatchesItsOffenders(t *testing.T) {
 var leafLocks = map[string]string{
 	"runtime/cmd/culvert/terminal.go":                "keeps a write and the erasing of the status line together",
 	"runtime/connectors/iceberg/internal/lake/s3.go": "guards each bucket's connection; connecting happens outside it",
+	"runtime/connectors/jdbc/pool.go":                "guards idle connections and confined tables; waits happen outside it",
+	"runtime/connectors/jdbc/snapshot.go":            "guards the instant, and closes its pools under it",
+	"runtime/engine/comparison.go":                   "guards the findings; rows are compared outside it",
+	"runtime/engine/snapshots.go":                    "guards an attempt's snapshots, and releases them under it",
 	"runtime/internal/checkpoint/tables.go":          "guards the list of isolated tables; logging happens outside it",
 	"runtime/internal/source/ledger.go":              "guards where each split is; looks up isolated tables under it",
 	"runtime/internal/manager/manager.go":            "guards the registry of tasks",
@@ -79,6 +83,7 @@ var leafLocks = map[string]string{
 	"runtime/vfs/memfs/memfs.go":                     "guards the tree in memory; hooks run outside it",
 
 	"runtime/connectors/kafka/internal/cluster/sender.go": "guards the last acknowledged message of each partition",
+	"runtime/connectors/jdbc/internal/sqlite/tables.go":   "guards the list of files that were identified",
 }
 
 // mutexes counts them by file.

@@ -27,7 +27,7 @@ func (r *Run) checkRefresh(identity runs.Identity, found bool) error {
 	case r.job.plan.NoInput == nil && !r.options.Fresh:
 		return nil
 	}
-	_, overviews, err := r.state.Directory.Inspect(identity.Job)
+	_, overviews, err := r.state.Inspect(identity.Job)
 	switch {
 	case err != nil:
 		return err

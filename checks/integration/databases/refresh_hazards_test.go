@@ -13,7 +13,8 @@ import (
 	"github.com/culvert/culvert/runtime/engine"
 )
 
-func mustRefuse(t *testing.T, text, mention string) {
+// mustWriteNothing takes a refusal when the job is planned, or when it sets its targets up.
+func mustWriteNothing(t *testing.T, text, mention string) {
 	t.Helper()
 	job, err := load(t, text)
 	if err == nil {
@@ -31,7 +32,7 @@ func TestAPartitionIsNotMadeAnewOutsideItsParent(t *testing.T) {
 		CREATE TABLE t PARTITION OF whole DEFAULT; CREATE TABLE a (n int)`)
 	source := numberedTable(t, postgres, 3)
 	source.exec("CREATE TABLE a (n int)")
-	mustRefuse(t, plainEnv+source.everyTable()+target.sink(recreate), "partitioned table")
+	mustWriteNothing(t, plainEnv+source.everyTable()+target.sink(recreate), "partitioned table")
 	assert.Empty(t, target.leftovers())
 }
 
@@ -39,7 +40,7 @@ func TestASinkOnAViewOfItsSourceIsRefused(t *testing.T) {
 	onEachServer(t, func(t *testing.T, server *databases.Server) {
 		d := numberedTable(t, server, 3)
 		d.exec("CREATE VIEW shown AS SELECT * FROM t")
-		mustRefuse(t, plainEnv+d.source("table_path = t")+d.sink("table = shown, "+dropData), ".t")
+		mustWriteNothing(t, plainEnv+d.source("table_path = t")+d.sink("table = shown, "+dropData), ".t")
 	})
 }
 
@@ -50,7 +51,7 @@ func TestNoTableIsEmptiedInPlaceIfOneCannotBe(t *testing.T) {
 			"INSERT INTO parent VALUES (1); INSERT INTO child VALUES (1)",
 		}
 		target := newDatabase(t, server, schema...)
-		mustRefuse(t, plainEnv+newDatabase(t, server, schema...).everyTable()+
+		mustWriteNothing(t, plainEnv+newDatabase(t, server, schema...).everyTable()+
 			target.sink(dropData+", atomic_refresh = false"), "foreign key")
 		assert.Len(t, target.rows("SELECT * FROM child"), 1)
 	})
@@ -72,7 +73,7 @@ func TestARefreshHarmsNothingThatItsUserCannotSee(t *testing.T) {
 
 		newDatabase(t, server, "CREATE TABLE child (n int, FOREIGN KEY (n) REFERENCES "+target.name+".t (n))",
 			"INSERT INTO child VALUES (4)")
-		mustRefuse(t, job(3), "child")
+		mustWriteNothing(t, job(3), "child")
 		target.exec("REVOKE PROCESS ON *.* FROM " + user)
 		mustFail(t, job(3), "foreign key")
 		mustRun(t, job(6))
@@ -88,7 +89,7 @@ func TestADeleteTriggerMayReachOnlyTablesThatAreRefreshedToo(t *testing.T) {
 			return d
 		}
 		source, target := furnish(), furnish()
-		mustRefuse(t, plainEnv+source.source("table_path = t")+target.sink(dropData), "tidy")
+		mustWriteNothing(t, plainEnv+source.source("table_path = t")+target.sink(dropData), "tidy")
 		mustRun(t, plainEnv+source.everyTable()+target.sink(dropData))
 		assert.Equal(t, []string{"1"}, target.rows("SELECT * FROM notes"))
 	})

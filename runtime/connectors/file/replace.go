@@ -14,7 +14,7 @@ import (
 
 // Replace implements [connector.Replacer]. Where there is nothing to replace, it checks the published files.
 func (c *committer) Replace(ctx context.Context, targets []int) error {
-	if c.sink.streaming {
+	if c.sink.streaming || c.sink.awaitsOthers {
 		return nil
 	}
 	complete := c.others(c.sharing(c.others(targets)))

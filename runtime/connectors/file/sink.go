@@ -13,8 +13,10 @@ import (
 )
 
 type sink struct {
-	targets   []*target
-	streaming bool
+	// merges is set when all tables go to one directory, and awaitsOthers when the job lacks some of them for now.
+	merges, awaitsOthers bool
+	targets              []*target
+	streaming            bool
 	// nested has, for each destination that holds others, the ways to those.
 	nested map[destination][]string
 }
@@ -47,7 +49,8 @@ func (t *target) erases() bool {
 }
 
 func (s Storage) newSink(_ context.Context, config connector.SinkConfig) (connector.Sink, error) {
-	k := &sink{streaming: config.Streaming}
+	k := &sink{streaming: config.Streaming, merges: !strings.Contains(sinkPath.Get(config.Options), "${")}
+	k.awaitsOthers = k.merges && config.Incomplete
 	for _, upstream := range config.Targets {
 		t := s.newTarget(upstream.Options, upstream.Table)
 		if t.naming.single && config.Streaming {
@@ -118,7 +121,7 @@ func (s Storage) newTarget(options *option.Set, upstream *row.Table) *target {
 func (k *sink) Describe() connector.SinkInfo {
 	info := connector.SinkInfo{
 		Guarantee: connector.ExactlyOnce, Reason: "files are staged, and published at checkpoints",
-		Writes: k.writes(),
+		Writes: k.writes(), Merges: k.merges,
 	}
 	for _, t := range k.targets {
 		info.LastCheckpointOnly = info.LastCheckpointOnly || t.naming.single

@@ -180,6 +180,7 @@ func TestARefreshThatCouldNotReplaceReadsAChangedSourceAgain(t *testing.T) {
 func TestARenamedSourceTableLeavesNoRowsInAMergedTarget(t *testing.T) {
 	t.Parallel()
 	origin, target := numbered(t, 60), newFile(t, "CREATE TABLE merged (n INT CHECK (n <= 50))")
+	origin.exec("CREATE TABLE empty (n INTEGER PRIMARY KEY)")
 	dir, job := t.TempDir(), stepwise+origin.source(everyTable)+target.sink("table = merged, "+refreshAll)
 	require.Positive(t, runIn(t, dir, job).RowsCommitted)
 	origin.exec("ALTER TABLE t RENAME TO renamed; DELETE FROM renamed WHERE n > 10")

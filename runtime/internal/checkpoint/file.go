@@ -16,8 +16,9 @@ import (
 // A checkpoint file is the magic, the format version and the CRC-32C of the body, both as big-endian 32-bit numbers,
 // and then the body: a [Checkpoint] in JSON.
 const (
-	fileMagic   = "CULVCKPT"
-	fileVersion = 1
+	fileMagic = "CULVCKPT"
+	// fileVersion is 2 since a checkpoint can stand for rows that wait out of sight. One of version 1 reads the same.
+	fileVersion = 2
 	headerSize  = len(fileMagic) + 8
 )
 
@@ -64,7 +65,7 @@ func decode(content []byte) (c Checkpoint, err error) {
 		return c, errors.New("damaged: it does not start like a checkpoint")
 	}
 	header, body := content[len(fileMagic):headerSize], content[headerSize:]
-	if version := binary.BigEndian.Uint32(header); version != fileVersion {
+	if version := binary.BigEndian.Uint32(header); version < 1 || version > fileVersion {
 		return c, fmt.Errorf("it has format version %d and this build reads %d: use a newer Culvert",
 			version, fileVersion)
 	}

@@ -195,7 +195,7 @@ func TestAJobWithoutRowsMakesOneEmptyFile(t *testing.T) {
 	require.Len(t, s.files("out"), 1)
 }
 
-func TestSinksThatShardsCannotShareOrMaySurprise(t *testing.T) {
+func TestSinksThatShardsCannotShare(t *testing.T) {
 	s := site{t, t.TempDir()}
 	s.write("in", 0, 1, 1)
 	single := fromFiles("in", "") + toFiles("single_file_mode = true")
@@ -206,9 +206,24 @@ func TestSinksThatShardsCannotShareOrMaySurprise(t *testing.T) {
 
 	upsert := fromFiles("in", "") +
 		`sink { Jdbc { url = "jdbc:sqlite:DIR/a.db", generate_sink_sql = true, table = numbers, primary_keys = [n] } }`
-	for shards, warnings := range map[int]int{1: 0, 2: 1} {
-		job, err := s.parse(shards, upsert)
-		require.NoError(t, err)
-		require.Len(t, job.Warnings(), warnings)
+	_, err = s.parse(1, upsert)
+	require.NoError(t, err)
+	_, err = s.parse(2, upsert)
+	require.ErrorContains(t, err, "partitioned_by_key")
+}
+
+func TestADirectoryThatTablesShareWaitsForOneThatIsMissing(t *testing.T) {
+	s := site{t, t.TempDir()}
+	old := s.write("out", 0, 1, 1)
+	fill := func(table string) {
+		s.finish(1, `source { FakeSource { row.num = 2, schema { fields { n = int } } } }
+			sink { Jdbc { url = "jdbc:sqlite:DIR/a.db", generate_sink_sql = true, table = `+table+" } }")
 	}
+	fill("a")
+	const merged = `env { multi_table.failure_policy = CONTINUE_OTHER_TABLES }
+		source { Jdbc { url = "jdbc:sqlite:DIR/a.db", table_list = [{ table_path = a }, { table_path = b }] } }
+`
+	result, _ := s.run(1, merged+toFiles(""), memfs.New(), -1)
+	require.Len(t, result.Isolated, 1)
+	assert.Equal(t, old, s.lines("out"))
 }
