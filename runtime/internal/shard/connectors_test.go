@@ -223,7 +223,7 @@ func TestADirectoryThatTablesShareWaitsForOneThatIsMissing(t *testing.T) {
 	const merged = `env { multi_table.failure_policy = CONTINUE_OTHER_TABLES }
 		source { Jdbc { url = "jdbc:sqlite:DIR/a.db", table_list = [{ table_path = a }, { table_path = b }] } }
 `
-	result, _ := s.run(1, merged+toFiles(""), memfs.New(), -1)
+	result, _ := s.run(1, merged+toFiles(""), memfs.New(), 0)
 	require.Len(t, result.Isolated, 1)
 	assert.Equal(t, old, s.lines("out"))
 }
