@@ -49,7 +49,8 @@ func (t *target) erases() bool {
 }
 
 func (s Storage) newSink(_ context.Context, config connector.SinkConfig) (connector.Sink, error) {
-	k := &sink{streaming: config.Streaming, merges: !strings.Contains(sinkPath.Get(config.Options), "${")}
+	written := config.Options.Value().Find(sinkPath.Info().Names()...)
+	k := &sink{streaming: config.Streaming, merges: written != nil && !strings.Contains(written.Text, "${")}
 	k.awaitsOthers = k.merges && config.Incomplete
 	for _, upstream := range config.Targets {
 		t := s.newTarget(upstream.Options, upstream.Table)
