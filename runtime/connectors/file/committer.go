@@ -188,9 +188,19 @@ func (l *ledger) sweep(staged map[string]uint64, kept map[string]bool) error {
 	if err != nil {
 		return err
 	}
+	var abandoned []entry
 	for _, e := range committed {
-		if e.Waits {
+		if epoch, found := staged[e.Staged]; e.Waits {
 			delete(staged, e.Staged)
+		} else if found && epoch < l.attempt.Epoch && !kept[e.Staged] && !l.shows(e) {
+			e.Abandoned = true
+			abandoned = append(abandoned, e)
+		}
+	}
+	if len(abandoned) > 0 {
+		// The audit would otherwise miss them.
+		if err := errors.Join(l.record(abandoned), l.fsys.SyncDir(l.dir())); err != nil {
+			return err
 		}
 	}
 	for name, epoch := range staged {
@@ -199,6 +209,12 @@ func (l *ledger) sweep(staged map[string]uint64, kept map[string]bool) error {
 		}
 	}
 	return err
+}
+
+// shows reports whether a file may be published. After a power cut it can be staged as well.
+func (l *ledger) shows(e entry) bool {
+	_, err := l.fsys.Stat(path.Join(l.root, string(e.Name)))
+	return e.Name == "" || err == nil || unlessAbsent(err) != nil
 }
 
 func (c *committer) Close() error { return c.systems.Close() }

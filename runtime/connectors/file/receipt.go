@@ -25,6 +25,8 @@ type entry struct {
 	Follows    uint64 `json:"follows,omitempty"`
 	// Waits is set when the file stays staged until the old ones are replaced.
 	Waits bool `json:"waits,omitempty"`
+	// Abandoned is set when the commit broke off before this file, and an operator has given it up.
+	Abandoned bool `json:"abandoned,omitempty"`
 }
 
 func (e entry) vertex() string { return strings.SplitN(e.Staged+"..", ".", 3)[1] }
@@ -89,10 +91,10 @@ func (l *ledger) entries(v *inventory) ([]entry, error) {
 	}), nil
 }
 
-// standing is [ledger.entries] without those that are retracted.
+// standing is [ledger.entries] without those that are retracted or abandoned.
 func (l *ledger) standing(v *inventory) ([]entry, error) {
 	all, err := l.entries(v)
-	return slices.DeleteFunc(all, v.isRetracted), err
+	return slices.DeleteFunc(all, func(e entry) bool { return e.Abandoned || v.isRetracted(e) }), err
 }
 
 func (l *ledger) receipt(name string) ([]entry, error) {

@@ -225,5 +225,5 @@ func TestADirectoryThatTablesShareWaitsForOneThatIsMissing(t *testing.T) {
 `
 	result, _ := s.run(1, merged+toFiles(""), memfs.New(), 0)
 	require.Len(t, result.Isolated, 1)
-	assert.Equal(t, old, s.lines("out"))
+	require.Equal(t, old, s.lines("out"))
 }
