@@ -76,7 +76,10 @@ func TestARefreshHarmsNothingThatItsUserCannotSee(t *testing.T) {
 		mustWriteNothing(t, job(3), "child")
 		target.exec("REVOKE PROCESS ON *.* FROM " + user)
 		mustFail(t, job(3), "foreign key")
-		mustRun(t, job(6))
+		assert.Equal(t, []string{"4"}, target.rows("SELECT count(*) FROM t"))
+		if server == mariadb { // It no longer tells of the key, so the key itself decides.
+			mustRun(t, job(6))
+		}
 	})
 }
 
@@ -99,4 +102,15 @@ func TestASequenceThatOnlyTheTargetHasMovesPastTheRows(t *testing.T) {
 	target := newDatabase(t, postgres, "CREATE TABLE t (n serial PRIMARY KEY, v text)")
 	mustRun(t, plainEnv+numberedTable(t, postgres, 3).source("table_path = t")+target.sink(dropData))
 	assert.Equal(t, []string{"4"}, target.rows("INSERT INTO t DEFAULT VALUES RETURNING n"))
+}
+
+func TestAPlainTableOfMySQLIsSwappedAndNotRewritten(t *testing.T) {
+	onMySQLAndMariaDB(t, func(t *testing.T, server *databases.Server) {
+		target := numberedTable(t, server, 5)
+		dictionary := map[*databases.Server]string{mysql: "INNODB_TABLES", mariadb: "INNODB_SYS_TABLES"}[server]
+		identity := fmt.Sprintf("SELECT TABLE_ID FROM information_schema.%s WHERE NAME = '%s/t'", dictionary, target.name)
+		before := target.rows(identity)
+		mustRun(t, plainEnv+numberedTable(t, server, 2).source("table_path = t")+target.sink(dropData))
+		assert.NotEqual(t, before, target.rows(identity))
+	})
 }

@@ -29,7 +29,7 @@ func (c *conn) MayHaveTriggers(ctx context.Context, name dialect.Name) (bool, er
 	return c.hasTriggers(ctx, name)
 }
 
-// refuseHiddenChildren asks InnoDB for the foreign keys to a table, which takes the right PROCESS, and fails if the
+// refuseHiddenChildren asks InnoDB for the foreign keys to a table, which in MariaDB takes the right PROCESS, and fails if the
 // catalog shows fewer.
 func (c *conn) refuseHiddenChildren(ctx context.Context, name dialect.Name, shown int) error {
 	dictionary := "INNODB_FOREIGN"

@@ -10,25 +10,6 @@ import (
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/dialect"
 )
 
-// A transaction that has only read has no lasting id, so it is known by its connection and its start.
-const snapshotsQuery = `SELECT concat(trx_mysql_thread_id, ' ', trx_started) FROM information_schema.INNODB_TRX
-	WHERE trx_mysql_thread_id NOT IN (0, connection_id()) AND trx_isolation_level = 'REPEATABLE READ'`
-
-// HasOlderReaders must assume that there are some, if the user may not look.
-func (c *conn) HasOlderReaders(ctx context.Context) (bool, error) {
-	found, err := dialect.Outlast(ctx, c, snapshotsQuery)
-	if err != nil && classify(err).Refused() {
-		return true, nil
-	}
-	return found, err
-}
-
-// Seal rebuilds the table, after which the server tells an older reader to begin again.
-func (c *conn) Seal(ctx context.Context, staging dialect.Name) error {
-	_, err := c.Exec(ctx, "ALTER TABLE "+syntax.Table(staging)+" FORCE, ALGORITHM = COPY")
-	return err
-}
-
 // with runs work under a setting of the session.
 func (c *conn) with(ctx context.Context, setting, value string, work func() error) error {
 	if _, err := c.Exec(ctx, fmt.Sprintf("SET @culvert_%[1]s = @@%[1]s, %[1]s = %s", setting, value)); err != nil {
