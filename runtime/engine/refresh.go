@@ -41,13 +41,43 @@ func (r *Run) checkRefresh(identity runs.Identity, found bool) error {
 }
 
 // checkReleased refuses to start over from input that the unfinished run has begun to clear away.
+// One that is stranded cannot be resumed either, and its failure has said what to put back.
 func (r *Run) checkReleased(overviews []checkpoint.Overview) error {
+	if r.record.Stranded {
+		return nil
+	}
+	if releasing, err := r.isReleasing(overviews); !releasing || err != nil {
+		return err
+	}
+	return fmt.Errorf("%w: the unfinished run has refreshed its target and may have cleared part of its input away, "+
+		"so a fresh one would load only the rest; run the job once without --fresh, "+
+		"which finishes it or, if the target has been removed, says how to start over", ErrMismatch)
+}
+
+// strandedBy reports whether a failure is the loss of a target whose input is partly cleared away, and adds that to it.
+func (r *Run) strandedBy(failure error) (bool, error) {
+	if !errors.Is(failure, connector.ErrTargetBehind) {
+		return false, failure
+	}
+	_, overviews, err := r.state.Inspect(r.record.Job)
+	if err != nil {
+		return false, errors.Join(failure, err)
+	}
+	if releasing, err := r.isReleasing(overviews); !releasing {
+		return false, errors.Join(failure, err)
+	}
+	return true, fmt.Errorf("%w. This run may have cleared part of its input away, and a fresh one loads only what "+
+		"is there, so put all of that back before you start over", failure)
+}
+
+// isReleasing reports whether the unfinished run has begun to clear its input away.
+func (r *Run) isReleasing(overviews []checkpoint.Overview) (bool, error) {
 	// The shards of a source release their input together.
 	releasing, waiting := map[string]bool{}, map[string]bool{}
 	for i, overview := range overviews {
 		latest, err := checkpoint.Load(r.state.FS, r.state.CheckpointDir(r.record, i+1), overview)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
+			return false, err
 		}
 		for key, source := range latest.Sources {
 			waiting[key] = waiting[key] || len(source.Copied) > 0 && !source.Released
@@ -56,9 +86,6 @@ func (r *Run) checkReleased(overviews []checkpoint.Overview) error {
 			}
 		}
 	}
-	if maps.DeleteFunc(releasing, func(key string, _ bool) bool { return waiting[key] }); len(releasing) == 0 {
-		return nil
-	}
-	return fmt.Errorf("%w: the unfinished run has refreshed its target and may have cleared part of its input away, "+
-		"so a fresh one would load only the rest; run the job once without --fresh", ErrMismatch)
+	maps.DeleteFunc(releasing, func(key string, _ bool) bool { return waiting[key] })
+	return len(releasing) > 0, nil
 }

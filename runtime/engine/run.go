@@ -90,8 +90,9 @@ func (r *Run) run(ctx context.Context) {
 	var err error
 	if !r.repeated {
 		result.Status, result.Err = r.runPipelines()
-		result.Err = r.job.secrets.error(result.Err)
 		ended := r.record
+		ended.Stranded, result.Err = r.strandedBy(result.Err)
+		result.Err = r.job.secrets.error(result.Err)
 		if ended.Status = runs.Status(result.Status); result.Err != nil {
 			ended.Error = result.Err.Error()
 		}

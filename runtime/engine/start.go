@@ -126,6 +126,7 @@ func (r *Run) begin(ctx context.Context, identity runs.Identity, early func(*pip
 		return err
 	}
 	r.record.Status, r.record.Error, r.record.Pipelines = runs.Running, "", len(r.job.plan.Pipelines)
+	r.record.Stranded = false
 	for _, planned := range r.job.plan.Pipelines {
 		p := newPipeline(r, planned)
 		if r.pipelines = append(r.pipelines, p); r.options.Rejoin && early(p) {

@@ -161,3 +161,31 @@ func TestRefreshThatFailsWhileClearingCanOnlyBeResumed(t *testing.T) {
 		}
 	}
 }
+
+func TestRefreshThatLosesItsTargetWhileClearingStartsOver(t *testing.T) {
+	for _, env := range []string{"", "shards = 2"} {
+		input := files{"in/a": "id\n1\n", "in/b": "id\n2\n"}
+		r := newRefresh(t, env, "post_sync_action = delete", input)
+		var removals atomic.Int32
+		r.fsys.SetHook(func(op memfs.Op) error {
+			if op.Kind == memfs.OpRemove && strings.HasPrefix(op.Name, "in/") && removals.Add(1) == 2 {
+				return errors.New("outage")
+			}
+			return nil
+		})
+		require.ErrorContains(t, r.run(r.load(), false), "outage")
+		for name := range tree(t, r.fsys, "out", true) {
+			require.NoError(t, r.fsys.Remove("out/"+name))
+		}
+		require.ErrorContains(t, r.run(r.load(), true), "run the job once without --fresh")
+		for range 2 {
+			require.ErrorContains(t, r.run(r.load(), false), "put all of that back before you start over")
+		}
+		require.Len(t, tree(t, r.fsys, "in", false), 1)
+
+		put(t, r.fsys, input)
+		require.NoError(t, r.run(r.load(), true))
+		require.ElementsMatch(t, []string{"1", "2"}, r.target())
+		require.Empty(t, tree(t, r.fsys, "in", false))
+	}
+}
