@@ -215,4 +215,16 @@ func (c *clearing) dispose(name string, file version) error {
 	return moveTo(c.fsys, name, backup, file)
 }
 
+// adviseOnHeader adds the likely cause to a fault in the header of a file. The rest of a file may come at any time after
+// its first part was cleared away, or in another run, so nothing remembers that.
+func (t *sourceTable) adviseOnHeader(err error) error {
+	var bad *connector.BadRow
+	if t.afterCommit == keepFile || t.appendable == nil || !errors.As(err, &bad) {
+		return err
+	}
+	return fmt.Errorf("%w. If its producer closes the file between writes, post_sync_action has cleared its first part "+
+		"away with the header: put the header back at its top; and have such files written as NAME.part and renamed "+
+		"when they are complete, or set file_min_age above the longest pause", err)
+}
+
 func (c *clearer) Close() error { return c.systems.Close() }

@@ -52,18 +52,31 @@ func (f *openFile) digestOf(ctx context.Context) (d digest, err error) {
 
 // beginsWith reports whether the file still has the content that was summed. One that cannot be expanded does not.
 func (f *openFile) beginsWith(ctx context.Context, want digest) (bool, error) {
-	if want.Length == 0 || want.Length > f.mostContent() {
+	return (&prefixes{file: f}).match(ctx, want)
+}
+
+// prefixes compares the start of a file with digests of rising length, in one pass.
+type prefixes struct {
+	file    *openFile
+	content io.Reader
+	found   digest
+	err     error
+}
+
+func (p *prefixes) match(ctx context.Context, want digest) (bool, error) {
+	if want.Length == 0 || want.Length > p.file.mostContent() {
 		return want.Length == 0, nil
 	}
-	var found digest
-	content, err := f.expand(f.codec)
-	if err == nil {
-		err = found.extend(ctx, content, want.Length)
+	if p.content == nil && p.err == nil {
+		p.content, p.err = p.file.expand(p.file.codec)
 	}
-	if err != nil && (ctx.Err() != nil || f.isOutage()) {
-		return false, f.explain(err)
+	if p.err == nil {
+		p.err = p.found.extend(ctx, p.content, want.Length)
 	}
-	return found == want, nil
+	if p.err != nil && (ctx.Err() != nil || p.file.isOutage()) {
+		return false, p.file.explain(p.err)
+	}
+	return p.found == want, nil
 }
 
 // stillBeginsWith is [openFile.beginsWith] for a file that did when it was opened.

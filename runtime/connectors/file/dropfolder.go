@@ -42,6 +42,8 @@ type scan struct {
 	// files are copies, since a scan that fails must leave the state as it was.
 	files   []*tracked
 	present map[fileName]*tracked
+	// plain holds those of present that were begun before this scan, and are not compressed.
+	plain   []*tracked
 	lost    lostFiles
 	serials int64
 	splits  []position
@@ -56,10 +58,16 @@ func (s *scan) list(again bool) (err error) {
 		return err
 	}
 	s.folder.Away = cmp.Or(s.folder.Away, s.now.UnixNano())
-	if s.isDirectory && s.afterCommit == keepFile && elapsed(s.now, s.folder.Away) >= awayPatience {
+	if s.isDirectory && s.afterCommit == keepFile && s.isOverdue(s.folder.Away) {
 		return err
 	}
 	return nil
+}
+
+// isOverdue reports whether what was missed at that time has been away for too long. The time for which the job was down
+// does not count: it may have come back then, and left again only now.
+func (s *scan) isOverdue(missed int64) bool {
+	return min(elapsed(s.now, missed), s.now.Sub(s.started)) >= awayPatience
 }
 
 // watch compares a listing of the folder with what was known. First is set at the start of the run.
@@ -75,8 +83,11 @@ func (s *scan) watch(first bool) error {
 	}
 	s.lost, s.present = s.indexLost(), make(map[fileName]*tracked, len(s.files))
 	for _, f := range s.files {
-		if !f.isLost() {
-			s.present[f.Name] = f
+		if f.isLost() {
+			continue
+		}
+		if s.present[f.Name] = f; !f.isBlank() && s.packing.codecFor(f.Name) == nil {
+			s.plain = append(s.plain, f)
 		}
 	}
 	for _, listed := range slices.Concat(s.listing.others, s.listing.files) {
@@ -281,7 +292,7 @@ func (s *scan) adopt(f *tracked, byName map[fileName]version) (found likeness, e
 // checkLost fails when rows that were seen have left the folder unread, and have not turned up in another file.
 func (s *scan) checkLost() error {
 	for _, f := range s.files {
-		if !f.isLost() || !f.hasUnread() || elapsed(s.now, f.Lost.At) < awayPatience {
+		if !f.isLost() || !f.hasUnread() || !s.isOverdue(f.Lost.At) {
 			continue
 		}
 		if err := s.missing(s.log, f.Name); err != nil {

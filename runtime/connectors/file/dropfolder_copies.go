@@ -18,9 +18,9 @@ import (
 type lostFiles struct {
 	// byName holds the last to have lost each name.
 	byName map[fileName]*tracked
-	// bySize and overwritten hold only recent losses.
-	bySize      map[int64][]*tracked
-	overwritten []*tracked
+	// recent and bySize hold only recent losses.
+	recent []*tracked
+	bySize map[int64][]*tracked
 }
 
 func (s *scan) indexLost() lostFiles {
@@ -35,9 +35,7 @@ func (s *scan) indexLost() lostFiles {
 		if !f.Lost.Recent || !s.hasDirectoryOf(f) && elapsed(s.now, f.Lost.At) > awayPatience {
 			continue
 		}
-		if lost.bySize[f.Size] = append(lost.bySize[f.Size], f); f.Lost.Overwritten {
-			lost.overwritten = append(lost.overwritten, f)
-		}
+		lost.recent, lost.bySize[f.Size] = append(lost.recent, f), append(lost.bySize[f.Size], f)
 	}
 	return lost
 }
@@ -49,7 +47,10 @@ func (s *scan) inherit(f *tracked, file *openFile) error {
 			return err
 		}
 	}
-	originals := s.originalsOf(file)
+	originals, err := s.heldBy(file, s.originalsOf(file))
+	if err != nil {
+		return err
+	}
 	// The longest first, since any file begins with one that held only a header.
 	slices.SortStableFunc(originals, func(a, b *tracked) int { return cmp.Compare(b.Covered, a.Covered) })
 	for _, old := range originals {
@@ -104,7 +105,12 @@ func (s *scan) isRewriting(file *openFile, old *tracked) bool {
 
 // originalsOf returns the files that were lost just now, and that a new one under another name may be a copy of.
 func (s *scan) originalsOf(file *openFile) []*tracked {
-	found := slices.Clone(s.lost.overwritten)
+	var found []*tracked
+	for _, old := range s.lost.recent {
+		if s.looksRotated(old, file) {
+			found = append(found, old)
+		}
+	}
 	for _, name := range ancestorsOf(file.Name) {
 		if old := s.lost.byName[name]; old != nil && old.Lost.Recent {
 			found = append(found, old)
@@ -118,6 +124,50 @@ func (s *scan) originalsOf(file *openFile) []*tracked {
 	return found
 }
 
+// looksRotated reports whether a file has gone and another has come in the way that rotation has them do, whatever the
+// new name.
+func (s *scan) looksRotated(old *tracked, file *openFile) bool {
+	switch {
+	case old.Lost.Overwritten, file.codec != nil && s.packing.codecFor(old.Name) == nil:
+		return true
+	case old.Asked > 0:
+		// The job itself has probably cleared it away, and then the rest is what any next delivery looks like.
+		return false
+	}
+	return s.present[old.Name] != nil || old.hasUnread() || extendsStem(file.Name, old.Name)
+}
+
+// extendsStem reports whether a name is made from another as app-2025-03-31.log is from app.log.
+func extendsStem(name, original fileName) bool {
+	stem := strings.TrimSuffix(path.Base(string(original)), path.Ext(string(original)))
+	rest, extends := strings.CutPrefix(path.Base(string(name)), stem)
+	return extends && strings.IndexFunc(rest, isMark) == 0 && rest != path.Ext(string(original))
+}
+
+func isMark(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+
+// heldBy returns those of the known files that an open one begins with. It reads it once, however many they are.
+func (s *scan) heldBy(file *openFile, known []*tracked) (held []*tracked, err error) {
+	known = slices.SortedStableFunc(slices.Values(known),
+		func(a, b *tracked) int { return cmp.Compare(a.Taken.Length, b.Taken.Length) })
+	start := prefixes{file: file}
+	for _, f := range known {
+		var holds bool
+		if f.Skipped {
+			holds, err = s.holds(file, f)
+		} else {
+			holds, err = start.match(s.ctx, f.Taken)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if holds {
+			held = append(held, f)
+		}
+	}
+	return held, nil
+}
+
 // mayBeCopying reports whether it is too early to tell a blank file from a copy of one that was read.
 func (s *scan) mayBeCopying(f *tracked, file *openFile) bool {
 	if old := s.lost.byName[file.Name]; old != nil && file.Size < old.Covered && s.isRewriting(file, old) &&
@@ -125,7 +175,15 @@ func (s *scan) mayBeCopying(f *tracked, file *openFile) bool {
 		return true
 	}
 	// Rotation empties or removes the original only when the copy is complete.
-	return elapsed(s.now, f.Changed) < awayPatience && slices.ContainsFunc(ancestorsOf(file.Name), func(name fileName) bool {
+	if elapsed(s.now, f.Changed) >= awayPatience {
+		return false
+	}
+	if file.codec != nil {
+		if held, err := s.heldBy(file, s.plain); len(held) > 0 || err != nil {
+			return true
+		}
+	}
+	return slices.ContainsFunc(ancestorsOf(file.Name), func(name fileName) bool {
 		original := s.present[name]
 		if original == nil || original.isBlank() {
 			return false
@@ -139,7 +197,6 @@ func (s *scan) mayBeCopying(f *tracked, file *openFile) bool {
 // for a.1.log.
 func ancestorsOf(name fileName) (names []fileName) {
 	dir, base := path.Split(string(name))
-	isMark := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 	for end := len(base); end > 0; end = strings.LastIndexFunc(base[:end], isMark) {
 		if end < len(base) {
 			names = append(names, fileName(dir+base[:end]))

@@ -144,6 +144,8 @@ func (s *scan) measure(f *tracked, file *openFile, split *position) error {
 	switch {
 	case errors.Is(err, format.ErrCutRow), errors.Is(err, errNotAppendable):
 		return adviseOnGrowth(err)
+	case err != nil && finished && f.isBlank():
+		return s.adviseOnHeader(err)
 	case err != nil && (finished || file.isOutage() || s.ctx.Err() != nil):
 		return err
 	}

@@ -140,7 +140,7 @@ func (e *enumerator) look(ctx context.Context, t *sourceTable) error {
 	}
 	files := t.aged(found.files)
 	if len(files) == 0 {
-		if err := e.checkEmpty(t); err != nil {
+		if err := e.checkEmpty(t, found); err != nil {
 			return err
 		}
 	}
@@ -156,12 +156,21 @@ func (e *enumerator) look(ctx context.Context, t *sourceTable) error {
 	return nil
 }
 
-// checkEmpty says why a table may not be without files at the start of a run.
-func (e *enumerator) checkEmpty(t *sourceTable) error {
+// checkEmpty says why a table may not be without files at the start of a run. Where it may, a filter that has left all
+// of them out is still likely to be a mistake.
+func (e *enumerator) checkEmpty(t *sourceTable, found listing) error {
+	var leftOut string
+	if t.isDirectory && len(found.files) == 0 {
+		leftOut = found.leftOut()
+	}
+	if leftOut != "" {
+		e.log.Warn("there is no file to read"+leftOut+"; if that is not meant, check filename_extension, "+
+			"file_filter_pattern and the limits on the time of modification", "path", t.location.Path)
+	}
 	switch {
 	case t.failIfEmpty:
 		return connector.Permanent(
-			fmt.Errorf("%s has no file to read, and fail_on_empty_directory is set", t.location.Path))
+			fmt.Errorf("%s has no file to read%s, and fail_on_empty_directory is set", t.location.Path, leftOut))
 	case e.refresh:
 		// The planner has looked too, but the files may have gone since.
 		return connector.Mark(t.noInput(), connector.ErrUnsafe)
@@ -180,7 +189,7 @@ func (e *enumerator) watch(ctx context.Context, t *sourceTable, fsys vfs.FS) err
 		return err
 	}
 	if !again && len(s.listing.files) == 0 {
-		if err := e.checkEmpty(t); err != nil {
+		if err := e.checkEmpty(t, s.listing); err != nil {
 			return err
 		}
 	}

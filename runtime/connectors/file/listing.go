@@ -30,6 +30,10 @@ func isPassedOver(name string) bool {
 		strings.HasPrefix(name, "_") && bookkeeping.MatchString(name)
 }
 
+// unfinished matches the endings that browsers and transfer programs give a file until it is complete.
+var unfinished = regexp.MustCompile(
+	`(?i)\.(part|partial|filepart|te?mp|(cr|op)?download|uploading|in-?progress|incomplete)$`)
+
 // filter chooses the files of a table.
 type filter struct {
 	recursive   bool
@@ -38,6 +42,10 @@ type filter struct {
 	from, until time.Time
 	newestFirst bool
 	firstOnly   bool
+	// packing says which endings are those of a compressed file, and so follow its extension.
+	packing packing
+	// awaitsUploads leaves out the files that are named as unfinished.
+	awaitsUploads bool
 }
 
 func filterOf(options *option.Set) filter {
@@ -58,8 +66,23 @@ func matches(pattern *regexp.Regexp, name string) bool {
 }
 
 func (f filter) admitsName(name string) bool {
-	return (matches(f.pattern, name) || f.pattern.MatchString("./"+name)) &&
-		strings.HasSuffix(strings.ToLower(name), f.extension)
+	if !matches(f.pattern, name) && !f.pattern.MatchString("./"+name) {
+		return false
+	}
+	name = strings.ToLower(name)
+	c := f.packing.codecFor(fileName(name))
+	return strings.HasSuffix(name, f.extension) || c != nil && strings.HasSuffix(name, f.extension+c.suffix)
+}
+
+// awaits reports whether a name is that of an unfinished file, which the job has not asked for. A filter that would
+// admit any other ending as well has not.
+func (f filter) awaits(name string) bool {
+	if !f.awaitsUploads {
+		return false
+	}
+	ending := path.Ext(name)
+	return unfinished.MatchString(ending) &&
+		f.admitsName(strings.TrimSuffix(name, ending)+"."+strings.Repeat("q", len(ending)-1))
 }
 
 func (f filter) admits(name string, info fs.FileInfo) bool {
@@ -86,6 +109,15 @@ type listing struct {
 	aside []version
 	// root is the node of the table's directory, if it has one.
 	root uint64
+}
+
+// leftOut describes the files with content that the filter has not admitted. It is empty if there are none.
+func (l listing) leftOut() string {
+	others := slices.DeleteFunc(slices.Clone(l.others), func(file version) bool { return file.Size == 0 })
+	if len(others) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (%d left out by the job's filters, such as %s)", len(others), others[0].Name)
 }
 
 // list returns the files at or below root, in the order in which they are read.
@@ -143,7 +175,7 @@ type walk struct {
 func (w *walk) visit(ctx context.Context, name string, info fs.FileInfo, above []fs.FileInfo) error {
 	switch {
 	case info.Mode().IsRegular():
-		if w.admits(name, info) {
+		if w.admits(name, info) && (len(above) == 0 || !w.awaits(name)) {
 			w.files = append(w.files, versionOf(name, info))
 		} else {
 			w.others = append(w.others, versionOf(name, info))

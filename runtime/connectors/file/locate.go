@@ -3,7 +3,6 @@ package file
 import (
 	"context"
 	"log/slog"
-	"path"
 	"slices"
 
 	"github.com/culvert/culvert/runtime/vfs"
@@ -96,7 +95,6 @@ func (l *locator) content(ctx context.Context, at position) (*openFile, error) {
 		return nil, err
 	}
 	return l.firstOf(slices.DeleteFunc(slices.Clone(l.listed), func(other version) bool {
-		beside := path.Dir(string(other.Name)) == path.Dir(string(at.Name))
-		return other.Size != at.Size && (!beside || other.Modified < at.Modified-1e9)
+		return other.Size != at.Size && other.Modified < at.Modified-1e9
 	}), fits)
 }

@@ -182,7 +182,7 @@ func (s *reading) openMember() (bool, error) {
 	if err == nil {
 		s.decoder, s.origin = decoder, content.Name
 	}
-	return err == nil, err
+	return err == nil, s.table.adviseOnHeader(err)
 }
 
 func (s *reading) close() {

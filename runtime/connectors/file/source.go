@@ -58,6 +58,8 @@ type sourceTable struct {
 	followsBusy bool
 	interval    time.Duration
 	lastRowWait time.Duration
+	// started is when this process took the job up.
+	started     time.Time
 	afterCommit string
 	backup      string
 }
@@ -137,7 +139,7 @@ func (s Storage) newSourceTable(options *option.Set, config connector.SourceConf
 		id: table.ID.String(), location: s.kind().Locate(options, sourcePath), filter: filterOf(options),
 		failIfEmpty: failIfEmpty.Get(options), minAge: minAge.Get(options), splitSize: splitSize.Get(options),
 		skipPresent: startMode.Get(options) == "latest", interval: scanInterval.Get(options),
-		afterCommit: afterCommit.Get(options), continuous: config.Streaming,
+		afterCommit: afterCommit.Get(options), continuous: config.Streaming, started: time.Now(),
 	}
 	t.mayBeEmpty, t.ignoreMissing = failIfEmpty.IsSet(options) && !t.failIfEmpty, ignoreMissing.Get(options)
 	t.followsBusy, t.lastRowWait = !minAge.IsSet(options), lastRowWait.Get(options)
@@ -160,6 +162,7 @@ func (s Storage) newSourceTable(options *option.Set, config connector.SourceConf
 		return t
 	}
 	t.packing = packingOf(options, f)
+	t.filter.packing, t.filter.awaitsUploads = t.packing, t.continuous || t.afterCommit != keepFile
 	t.input = f.NewInput(format.InputConfig{
 		Options: options, Declared: table.Columns, Log: config.Log,
 		BatchRows:  min(cmp.Or(config.ChunkRows, row.TargetRows), row.TargetRows),
