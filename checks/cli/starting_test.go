@@ -113,6 +113,17 @@ func TestSchemaIsTheSameForAnyLineEnd(t *testing.T) {
 	assert.Equal(t, want, s.run(0, "schema mac.csv").stdout)
 }
 
+func TestSchemaCoversTheFilesOfADirectory(t *testing.T) {
+	s := newShell(t)
+	require.NoError(t, os.MkdirAll(filepath.Join(s.dir, "in/.cache"), 0o700))
+	s.write("in/.cache/a.json", "{}")
+	s.write("in/a.csv", "id\n1\n")
+	s.write("in/b.csv", "id,y\n2,3\n")
+	proposal := s.run(0, "schema in").stdout
+	s.write("job.conf", printingJob("in", proposal))
+	assert.Contains(t, s.run(0, "preview job.conf").stdout, `{"id":1,"y":null}`+"\n"+`{"id":2,"y":3}`, proposal)
+}
+
 func TestSchemaSaysWhyItCannotPropose(t *testing.T) {
 	s := newShell(t)
 	s.write("data.bin", "x")

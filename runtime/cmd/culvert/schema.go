@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"maps"
 	"os"
@@ -45,8 +46,8 @@ type sampledFile struct {
 func schemaCommand() *cobra.Command {
 	var sampled sampledFile
 	command := &cobra.Command{
-		Use:   "schema FILE",
-		Short: "Propose a schema block from a sample of a file",
+		Use:   "schema PATH",
+		Short: "Propose a schema block from a sample of a file or a directory",
 		Args:  cobra.ExactArgs(1),
 		RunE: action(func(command *cobra.Command, args []string) error {
 			sampled.path = args[0]
@@ -90,12 +91,12 @@ func (p *proposal) remark(format string, names ...string) {
 // propose returns the options that read the file, ready to paste into a LocalFile block. It reads the file as a job
 // without a schema does, and then tries the proposal as a job too.
 func (f sampledFile) propose(ctx context.Context) (string, error) {
-	if _, err := os.Stat(f.path); err != nil {
+	info, err := os.Stat(f.path)
+	if err != nil {
 		return "", errors.Unwrap(err)
 	}
 	if f.format == "" {
-		name := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(f.path), ".gz"), ".zst")
-		f.format = formatByExtension[filepath.Ext(name)]
+		f.format = formatAt(f.path)
 	}
 	if !slices.Contains(slices.Collect(maps.Values(formatByExtension)), f.format) {
 		return "", errors.New("say what it holds with --format csv, json, xml, parquet or excel")
@@ -103,6 +104,10 @@ func (f sampledFile) propose(ctx context.Context) (string, error) {
 	p := &proposal{}
 	p.set("file_format_type", f.format)
 	p.set("encoding", f.encoding)
+	if info.IsDir() && f.format != "json" && f.format != "xml" {
+		// The columns are those of all the files.
+		p.WriteString("allow_missing_columns = true\n")
+	}
 	layout, err := f.chooseLayout(ctx, p)
 	if err != nil {
 		return "", err
@@ -118,6 +123,32 @@ func (f sampledFile) propose(ctx context.Context) (string, error) {
 		err = nil
 	}
 	return p.String(), err
+}
+
+// formatAt goes by the name of a file, or of the first in a directory that has a known one and is not hidden.
+func formatAt(root string) (format string) {
+	// Whatever cannot be listed is for the job to report.
+	_ = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			format = formatOfName(root)
+		case name != "." && strings.HasPrefix(entry.Name(), "."):
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+		case !entry.IsDir():
+			format = formatOfName(name)
+		}
+		if format != "" {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return format
+}
+
+func formatOfName(name string) string {
+	return formatByExtension[filepath.Ext(strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".zst"))]
 }
 
 // chooseLayout adds the options that find the table in the file.

@@ -111,7 +111,9 @@ func TestExcelRowsBeyondASheetGoToTheNext(t *testing.T) {
 	fsys := exported(t, "file_format_type = excel, sheet_max_rows = 3", "v = string",
 		`{"v":"a"}`, `{"v":"b"}`, `{"v":"=c"}`)
 	const options = "path = out, file_format_type = excel"
-	assert.Equal(t, []string{`{"v":"a"}`, `{"v":"b"}`}, goodRows(t, fsys, options))
+	_, err := readAll(t, fsys, options)
+	assert.ErrorContains(t, err, `the sheet "Sheet1" seems to go on in "Sheet1 (2)"; set sheet_name`)
+	assert.Equal(t, []string{`{"v":"a"}`, `{"v":"b"}`}, goodRows(t, fsys, options+", sheet_name = Sheet1"))
 	assert.Equal(t, []string{`{"v":"=c"}`}, goodRows(t, fsys, options+`, sheet_name = "Sheet1 (2)"`))
 }
 

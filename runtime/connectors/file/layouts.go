@@ -17,7 +17,7 @@ type Layout struct {
 	SkipRows      int
 }
 
-// Layouts examines the one file that the options of a source name. It returns a layout for each table in it, the
+// Layouts examines the first file that the options of a source name. It returns a layout for each table in it, the
 // likeliest first, and none if the format needs none or the file has no table.
 func (s Storage) Layouts(ctx context.Context, options *option.Set) (found []Layout, _ error) {
 	config := connector.SourceConfig{Options: options, Log: slog.New(slog.DiscardHandler)}
@@ -32,7 +32,12 @@ func (s Storage) Layouts(ctx context.Context, options *option.Set) (found []Layo
 	if err != nil {
 		return nil, err
 	}
-	err = t.eachMember(ctx, fsys, version{Name: fileName(t.location.Path)}, func(content *format.File) error {
+	t.filter.firstOnly = true
+	files, err := t.filter.list(ctx, fsys, t.location.Path, config.Log)
+	if err != nil || len(files) == 0 {
+		return nil, err
+	}
+	err = t.eachMember(ctx, fsys, files[0], func(content *format.File) error {
 		layouts, err := examiner.Layouts(content)
 		for _, layout := range layouts {
 			found = append(found, Layout(layout))

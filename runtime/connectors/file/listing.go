@@ -27,7 +27,12 @@ var bookkeeping = regexp.MustCompile(`^(_SUCCESS|_temporary|__magic(_job-.*)?|_i
 // isPassedOver reports whether a file or a directory of this name is no part of the data.
 func isPassedOver(name string) bool {
 	return isHidden(name) || strings.HasSuffix(name, "._COPYING_") ||
-		strings.HasPrefix(name, "_") && bookkeeping.MatchString(name)
+		strings.HasPrefix(name, "_") && bookkeeping.MatchString(name) || isExcelLock(name)
+}
+
+// isExcelLock reports whether a name is that of the file that Excel keeps beside an open workbook.
+func isExcelLock(name string) bool {
+	return strings.HasPrefix(name, "~$") && strings.HasPrefix(strings.ToLower(path.Ext(name)), ".xls")
 }
 
 // unfinished matches the endings that browsers and transfer programs give a file until it is complete.

@@ -31,11 +31,14 @@ type reading struct {
 	at    position
 	size  int64
 
-	fsys    vfs.FS
-	file    *openFile
-	keys    *keyValues
-	origin  string
-	decoder format.Decoder
+	fsys       vfs.FS
+	file       *openFile
+	keys       *keyValues
+	partitions format.Partitions
+	// standIns belong to the member that is being decoded.
+	standIns []standIn
+	origin   string
+	decoder  format.Decoder
 	// sample is that of a drop folder's file as it was opened.
 	sample uint32
 	// midway is set while the decoder has yielded some of its rows, and not all.
@@ -122,7 +125,10 @@ func (r *reader) read(ctx context.Context, s *reading) (chunk connector.Chunk, m
 	}
 	batch := s.table.shape.pool.Get()
 	batch.Origin = s.origin
-	if chunk.Rejected, err = s.decoder.Decode(batch); err != nil || batch.Len == 0 {
+	if chunk.Rejected, err = s.decoder.Decode(batch); err == nil {
+		err = fillIn(batch, s.standIns)
+	}
+	if err != nil || batch.Len == 0 {
 		batch.Release()
 	} else {
 		chunk.Batch = s.table.shape.complete(batch, s.keys)
@@ -145,7 +151,7 @@ func (r *reader) open(ctx context.Context, s *reading) (more bool, err error) {
 		return false, err
 	}
 	// The file may have another name by now, in another partition.
-	s.keys = t.shape.valuesOf(string(s.at.Name))
+	s.keys, s.partitions = t.shape.valuesOf(string(s.at.Name)), t.partitionsOf(s.at.Name)
 	if s.at.Serial > 0 {
 		more, err = r.openTaken(ctx, s)
 	} else {
@@ -178,9 +184,10 @@ func (s *reading) openMember() (bool, error) {
 	if content == nil || err != nil {
 		return false, err
 	}
+	content.Partitions = s.partitions
 	decoder, err := s.table.input.Open(content, s.at.Part, s.table.shape.stored)
 	if err == nil {
-		s.decoder, s.origin = decoder, content.Name
+		s.decoder, s.origin, s.standIns = decoder, content.Name, s.table.standInsFor(&content.Partitions)
 	}
 	return err == nil, s.table.adviseOnHeader(err)
 }

@@ -9,12 +9,14 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"path"
 	"slices"
 	"time"
 
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connector/option"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
+	"github.com/culvert/culvert/runtime/internal/format/scalar"
 	"github.com/culvert/culvert/runtime/internal/schema"
 	"github.com/culvert/culvert/runtime/internal/storage"
 	"github.com/culvert/culvert/runtime/row"
@@ -40,6 +42,8 @@ type sourceTable struct {
 	packing  packing
 	input    format.Input
 	shape    shape
+	// values spells the values of partitions.
+	values scalar.Settings
 	// appendable is the input, if its files can be continued.
 	appendable format.Appendable
 	planned
@@ -95,13 +99,17 @@ func (s Storage) newSource(ctx context.Context, config connector.SourceConfig) (
 		if options.Err() != nil {
 			continue
 		}
+		t.values = format.Values(options)
 		columns, keys, err := t.describe(ctx, systems, wanted, withPartitions, config.Log)
 		switch {
 		case err != nil && listed:
 			src.failed = append(src.failed, connector.FailedTable{ID: table.ID, Err: err})
 			src.undescribed = append(src.undescribed, t)
 		case errors.Is(err, fs.ErrNotExist):
-			sourcePath.Errorf(options, "%s does not exist", t.location.Path)
+			if fault := sourcePath.Errorf(options, "%s does not exist", t.location.Path); hasWildcard(t.location.Path) {
+				fault.WithFix("path takes no wildcards; name the directory, and " + patternAdvice(filterPattern.Info().Name,
+					path.Base(t.location.Path)))
+			}
 		case err != nil:
 			return nil, err
 		default:
@@ -199,6 +207,10 @@ func (t *sourceTable) describe(
 			"%s has no file that tells the columns; declare a schema", t.location.Path))
 	case len(columns) == 0:
 		columns = []row.Column{{Name: "content", Type: row.Type{ID: row.String}}}
+	}
+	if primer, ok := t.input.(format.Primer); ok && len(files) > 0 {
+		// Its reader reports whatever is wrong with the file.
+		_ = t.eachMember(ctx, fsys, files[0], primer.Prime)
 	}
 	return columns, t.plan(found, columns, withPartitions), nil
 }

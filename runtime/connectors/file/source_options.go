@@ -85,11 +85,22 @@ func sourceOptions(ofStorage []option.Spec) []option.Spec {
 func patternOption(name, help string) option.Option[*regexp.Regexp] {
 	compile := func(_ *option.Set, v *option.Value) (*regexp.Regexp, error) {
 		if _, err := regexp.Compile(v.Text); err != nil {
+			if hasWildcard(v.Text) {
+				err = fmt.Errorf("%w; it takes no wildcards, so %s", err, patternAdvice(name, v.Text))
+			}
 			return nil, err
 		}
 		return regexp.Compile("^(?s:" + v.Text + ")$")
 	}
 	return option.Custom(name, "regular expression", help, compile)
+}
+
+func hasWildcard(name string) bool { return strings.ContainsAny(name, "*?") }
+
+// patternAdvice spells a shell's pattern as the value of an option.
+func patternAdvice(name, wildcards string) string {
+	expression := strings.NewReplacer(`\*\*`, ".*", `\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(wildcards))
+	return fmt.Sprintf("choose files by a regular expression, such as %s = %q", name, expression)
 }
 
 func momentOption(name, help string) option.Option[time.Time] {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/culvert/culvert/runtime/connector"
+	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
 	"github.com/culvert/culvert/runtime/row"
 )
 
@@ -93,4 +94,12 @@ func (t *sourceTable) checkKeys(name fileName) error {
 		}
 	}
 	return nil
+}
+
+// partitionsOf returns the partitions of a file, if the table reads them.
+func (t *sourceTable) partitionsOf(name fileName) (p format.Partitions) {
+	if t.knownKeys != nil {
+		p.Keys, p.Values = partitionsIn(string(name))
+	}
+	return p
 }

@@ -177,6 +177,7 @@ func (f *openFile) expand(c *codec) (io.Reader, error) {
 func (f *openFile) unpack(p packing, relative string) (next func() (*format.File, error), err error) {
 	stored := io.NewSectionReader(f.content, 0, min(f.Size, cmp.Or(f.limit, f.Size)))
 	file := &format.File{Name: string(f.Name), Path: relative, Reader: stored, Stored: stored}
+	file.Partitions = f.table.partitionsOf(f.Name)
 	if c := p.codecFor(f.Name); c != nil {
 		file.Stored = nil
 		if file.Reader, err = f.expand(c); err != nil {
@@ -211,7 +212,9 @@ func (f *openFile) unpack(p packing, relative string) (next func() (*format.File
 				if content.reader, err = member.open(); err != nil {
 					return nil, err
 				}
-				return &format.File{Name: file.Name + "!" + name, Path: name, Reader: content}, nil
+				return &format.File{
+					Name: file.Name + "!" + name, Path: name, Reader: content, Partitions: file.Partitions,
+				}, nil
 			}
 		}
 	}, err

@@ -120,7 +120,6 @@ func TestXMLWhoseRowsGoByAnotherNameFails(t *testing.T) {
 		_, err := readAll(t, disk(t, files{"in.xml": text}), fromXML+schemaOf("id = int"))
 		assert.ErrorContains(t, err, "but no row <r>; set xml_row_tag", text)
 	}
-	assert.Empty(t, goodRows(t, disk(t, files{"in.xml": `<a id="1"><made/><rows/></a>`}), fromXML+schemaOf("id = int")))
 }
 
 func TestXMLBadRowsAreNamed(t *testing.T) {

@@ -43,6 +43,19 @@ type Layout struct {
 	SkipEmpty bool
 	// KeepBlank makes a row of an empty line, if Width is 1.
 	KeepBlank bool
+	// Header is set if the records lie below one.
+	Header Header
+}
+
+// Header finds a second header among the records.
+type Header struct {
+	// Size is that of its text. Vet sees only records of this size, or with a byte-order mark more.
+	Size int
+	Vet  func(record []byte) error
+}
+
+func (h *Header) mayBe(record []byte) bool {
+	return (len(record) == h.Size || len(record) == h.Size+len("\ufeff") && record[0] == 0xef) && h.Vet != nil
 }
 
 // InOrder is the layout of records that have one field for each of n columns, in order.
@@ -166,6 +179,9 @@ func (d *Decoder) scan(origin string, block Block) (outcome Outcome) {
 		}
 		if r.fault == nil && (r.width != d.layout.Width || d.layout.Padding > 0) {
 			r.fault = d.checkWidth(r.width, s.fields[first:])
+		}
+		if r.fault == nil && d.layout.Header.mayBe(text) {
+			r.fault = d.layout.Header.Vet(text)
 		}
 		if r.fault == nil && block.Vet != nil {
 			r.fault = block.Vet(text)

@@ -12,7 +12,7 @@ var Format = format.Format{
 	Name: "excel", Extension: "xlsx", OwnCodecs: true,
 	SourceOptions: append([]option.Spec{
 		sheetName, useHeader, format.SkipRows, format.KeepEmpty, format.MaxExpansion, format.MaxRowBytes,
-		option.Ignored("excel_engine"), option.Ignored("poi_excel_max_file_size"),
+		format.AllowMissing, option.Ignored("excel_engine"), option.Ignored("poi_excel_max_file_size"),
 	}, fields.SpellingOptions...),
 	SinkOptions: append([]option.Spec{
 		sheetName, sheetRows, option.Ignored("max_rows_in_memory"),

@@ -1,7 +1,6 @@
 package excel
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,6 +27,7 @@ type input struct {
 	sheet               string
 	skip                int64
 	byHeader, keepEmpty bool
+	allowMissing        bool
 	// suspectHeader is set when the job does not say whether the sheets have a header.
 	suspectHeader bool
 	maxRatio      int64
@@ -44,6 +44,7 @@ func newInput(config format.InputConfig) format.Input {
 		skip: int64(format.SkipRows.Get(options)), byHeader: useHeader.Get(options) || config.Declared == nil,
 		keepEmpty: format.KeepEmpty.Get(options), maxRatio: format.MaxExpansion.Get(options),
 		maxRowBytes:   format.MaxRowBytes.Get(options),
+		allowMissing:  format.AllowMissing.Get(options),
 		suspectHeader: config.Declared != nil && !useHeader.IsSet(options),
 	}
 }
@@ -66,7 +67,7 @@ func (in *input) columnsOf(file *format.File) ([]row.Column, error) {
 	if err != nil {
 		return nil, err
 	}
-	header, err := in.findHeader(file.Name, s)
+	header, err := in.findHeader(file, s)
 	if err != nil {
 		return nil, err
 	}
@@ -101,13 +102,17 @@ func (s *sheet) names() (names []string) {
 	return names
 }
 
-// findHeader moves to the first row that has the names of the schema, or without one any text.
-// It returns nil for an empty sheet.
-func (in *input) findHeader(file string, s *sheet) ([]string, error) {
+// findHeader moves to the first row that has the names of the schema, or without one any text. If columns may be
+// missing, that is the row with most of them. It returns nil for an empty sheet.
+func (in *input) findHeader(file *format.File, s *sheet) ([]string, error) {
 	var fault error
-	for fewest := len(in.config.Declared) + 1; fault == nil || s.number <= in.skip+titleRows; {
-		if more, err := s.next(); !more {
-			return nil, cmp.Or(err, fault)
+	var best int64
+	declared := len(in.config.Declared)
+	for fewest := declared + 1; fault == nil || s.number <= in.skip+titleRows; {
+		if more, err := s.next(); err != nil {
+			return nil, err
+		} else if !more {
+			break
 		}
 		header := s.names()
 		if header == nil || in.config.Declared == nil && s.number <= in.skip {
@@ -116,22 +121,73 @@ func (in *input) findHeader(file string, s *sheet) ([]string, error) {
 		names := naming.IndexOf(header)
 		missing := slices.DeleteFunc(slices.Clone(in.config.Declared),
 			func(c row.Column) bool { return names.Has(c.Name) })
-		if len(missing) == 0 {
+		lacking := slices.IndexFunc(missing, func(c row.Column) bool { return !file.Partitions.Has(c.Name) })
+		if len(missing) == 0 || lacking < 0 && len(missing) < declared {
 			return header, nil
 		}
 		if len(missing) < fewest {
-			_, err := names.Find(missing[0].Name)
+			_, err := names.Find(missing[max(lacking, 0)].Name)
 			fewest = len(missing)
-			if err = fmt.Errorf("the header lacks a column: %w", err); fewest == len(in.config.Declared) {
-				err = fmt.Errorf("found no header in the sheet %q; check sheet_name: %w", s.name, err)
+			if err = fmt.Errorf("the header lacks a column: %w", err); fewest == declared {
+				err = fmt.Errorf("found no header in the sheet %q; check sheet_name: %w", s.entry.Name, err)
+			} else {
+				best, err = s.number, format.AdviseOnMissing(err)
 			}
-			fault = &connector.BadRow{Origin: file, Line: s.number, Err: err}
+			fault = &connector.BadRow{Origin: file.Name, Line: s.number, Err: err}
 		}
 	}
-	return nil, fault
+	if best == 0 || !in.allowMissing {
+		return nil, fault
+	}
+	err := s.goBackTo(best)
+	return s.names(), err
 }
 
-// match finds each column in a header. One that only other files have is at -1.
+// goBackTo moves to a row that has been passed.
+func (s *sheet) goBackTo(number int64) error {
+	top, err := s.again()
+	if err != nil {
+		return err
+	}
+	*s = *top
+	for more := true; more && s.number < number; {
+		more, err = s.next()
+	}
+	return err
+}
+
+// checkTitles refuses a sheet that has a row above its header, which would be lost as a title.
+func (d *decoder) checkTitles(file string, header []string, places map[string]int) (err error) {
+	if d.config.Declared == nil || d.sheet.number <= d.skip+1 {
+		return nil
+	}
+	above := &decoder{input: d.input, end: maxColumns, begun: true}
+	if above.wanted, err = d.newColumns(d.columns); err != nil {
+		return err
+	}
+	for i, column := range d.columns {
+		above.wanted[i].place = places[column.Name]
+	}
+	if above.sheet, err = d.sheet.again(); err != nil {
+		return err
+	}
+	for s := above.sheet; ; {
+		if more, err := s.next(); !more || s.number >= d.sheet.number {
+			return err
+		}
+		batch := row.NewBatch(&row.Table{Columns: d.columns})
+		if _, err := above.appendRow(batch); err != nil || s.number <= d.skip {
+			continue
+		}
+		if fields.IsData(batch, len(slices.DeleteFunc(slices.Clone(s.cells), cell.isBlank)), len(header)-margin(header)) {
+			return &connector.BadRow{
+				Origin: file, Line: s.number, Content: s.content(), Err: fields.AboveHeader(d.sheet.number),
+			}
+		}
+	}
+}
+
+// match finds each column in a header. One that it lacks is at -1.
 func (in *input) match(file string, s *sheet, header []string) (map[string]int, error) {
 	names, places, unused := naming.IndexOf(header), map[string]int{}, slices.Clone(header)
 	if in.union != nil {
@@ -149,6 +205,10 @@ func (in *input) match(file string, s *sheet, header []string) (map[string]int, 
 		return places, nil
 	}
 	for _, column := range in.columns {
+		if !names.Has(column.Name) {
+			places[column.Name] = -1
+			continue
+		}
 		place, err := names.Find(column.Name)
 		if err != nil {
 			return nil, &connector.BadRow{Origin: file, Line: s.number, Err: fmt.Errorf("in the header, %w", err)}
@@ -179,11 +239,14 @@ func (in *input) Open(file *format.File, part format.Part, table *row.Table) (fo
 		places[column.Name] = i
 	}
 	if in.byHeader {
-		header, err := in.findHeader(file.Name, s)
+		header, err := in.findHeader(file, s)
 		if d.done = header == nil; d.done {
 			return d, err
 		}
 		if places, err = in.match(file.Name, s, header); err != nil {
+			return nil, err
+		}
+		if err := d.checkTitles(file.Name, header, places); err != nil {
 			return nil, err
 		}
 		// With a schema, notes beside the table are left out like any other column.
@@ -192,7 +255,10 @@ func (in *input) Open(file *format.File, part format.Part, table *row.Table) (fo
 		}
 	}
 	for i, column := range table.Columns {
-		d.wanted[i].place = places[column.Name]
+		// Without a header, an empty cell cannot be told from a column that is not there.
+		if d.wanted[i].place = places[column.Name]; d.wanted[i].place < 0 || !in.byHeader {
+			file.Partitions.Take(column.Name)
+		}
 	}
 	return d, nil
 }

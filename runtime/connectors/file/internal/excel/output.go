@@ -145,13 +145,13 @@ func (e *encoder) Encode(batch *row.Batch, from, to int) (err error) {
 	return nil
 }
 
-// nameOf returns the name of a sheet, which counts from 1.
-func (o *output) nameOf(sheet int) string {
+// nameOf returns the name of a sheet, which counts from 1, by that of the first.
+func nameOf(first string, sheet int) string {
 	if sheet == 1 {
-		return o.sheet
+		return first
 	}
-	name, suffix := []rune(o.sheet), fmt.Sprintf(" (%d)", sheet)
-	for len(utf16.Encode(name))+len(suffix) > maxNameLength || string(name)+suffix == o.sheet {
+	name, suffix := []rune(first), fmt.Sprintf(" (%d)", sheet)
+	for len(utf16.Encode(name))+len(suffix) > maxNameLength || string(name)+suffix == first {
 		name = name[:len(name)-1]
 	}
 	return string(name) + suffix
@@ -176,7 +176,7 @@ func (e *encoder) Finish() error {
 		part := fmt.Sprintf("worksheets/sheet%d", n)
 		types.WriteString(override(part, "worksheet"))
 		links.WriteString(link(n, "worksheet", part))
-		fmt.Fprintf(&sheets, `<sheet name="%s" sheetId="%d" r:id="rId%[2]d"/>`, html.EscapeString(e.nameOf(n)), n)
+		fmt.Fprintf(&sheets, `<sheet name="%s" sheetId="%d" r:id="rId%[2]d"/>`, html.EscapeString(nameOf(e.sheet, n)), n)
 	}
 	for _, part := range []struct{ name, content string }{
 		{"[Content_Types].xml", `<Types xmlns="` + schemas + `package/2006/content-types">` +

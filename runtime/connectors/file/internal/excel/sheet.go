@@ -39,7 +39,7 @@ type cell struct {
 // sheet yields rows. Their cells are in order, and valid until the next row.
 type sheet struct {
 	*workbook
-	name   string
+	entry  sheetEntry
 	reader *markup.Reader
 	number int64
 	cells  []cell

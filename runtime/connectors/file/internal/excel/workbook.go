@@ -3,10 +3,12 @@ package excel
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/url"
 	"path"
 	"slices"
@@ -103,12 +105,30 @@ func (in *input) openSheet(file *format.File) (*sheet, error) {
 	}
 	entry, err := in.choose(file.Name, w.sheets)
 	if err == nil && in.sheet == "" && len(w.sheets) > 1 {
-		err = in.refuseCover(w, entry)
+		err = cmp.Or(w.refuseContinued(entry), in.refuseCover(w, entry))
 	}
 	if err != nil {
 		return nil, err
 	}
 	return w.openSheet(entry)
+}
+
+// refuseContinued fails if a sheet has a sequel by the name that the sink gives one. Excel names a copy of a sheet
+// just so, which is why the sequel is not simply read.
+func (w *workbook) refuseContinued(first sheetEntry) error {
+	second := nameOf(first.Name, 2)
+	if !slices.ContainsFunc(w.sheets, func(e sheetEntry) bool { return e.Name == second && e.isVisible() }) {
+		return nil
+	}
+	return fmt.Errorf("the sheet %q seems to go on in %q; set sheet_name to the one to read, "+
+		"with an entry of tables_configs for each", first.Name, second)
+}
+
+// again opens a sheet once more, which does not expand the workbook any further.
+func (s *sheet) again() (*sheet, error) {
+	defer func(allowed uint64) { s.expansion = allowed }(s.expansion)
+	s.expansion = math.MaxUint64
+	return s.openSheet(s.entry)
 }
 
 // partOf returns the name of the part that has a sheet's cells, or nothing for a chart.
@@ -126,7 +146,7 @@ func (w *workbook) openSheet(entry sheetEntry) (*sheet, error) {
 		return nil, fmt.Errorf("the sheet %q has no cells; choose another with sheet_name", entry.Name)
 	}
 	reader, err := w.open(part)
-	return &sheet{workbook: w, name: entry.Name, reader: reader}, err
+	return &sheet{workbook: w, entry: entry, reader: reader}, err
 }
 
 func (e sheetEntry) isVisible() bool { return e.State == "" || e.State == "visible" }

@@ -63,3 +63,17 @@ func Commonest[Row any](rows []Row, measure func(Row) int) (best int) {
 	}
 	return best
 }
+
+// IsData tells a row from a title that happens to fit the columns: it fills most of the header's width, or has a value
+// that is not text. The batch holds it alone.
+func IsData(batch *row.Batch, filled, width int) bool {
+	return 2*filled > width || slices.ContainsFunc(batch.Columns, func(v row.Vector) bool {
+		return v.Type.ID != row.String && v.Type.ID != row.Bytes && !v.IsNull(0)
+	})
+}
+
+// AboveHeader is the fault of a row that [IsData], above the header on that line.
+func AboveHeader(line int64) error {
+	return fmt.Errorf("the row fits the columns, but lies above the header on line %d; move the header to the top, "+
+		"or set skip_header_row_number = %d if all above it is a title", line, line-1)
+}

@@ -47,6 +47,8 @@ type File struct {
 	io.Reader
 	// Stored gives the content at any offset. It is nil if the content is being unpacked.
 	Stored *io.SectionReader
+	// Partitions is told by [Input.Open] which columns the file lacks.
+	Partitions Partitions
 }
 
 // Part is a run of a file's rows. Start and End are in a unit of the format's choice, and an End of 0 is the end of
@@ -69,6 +71,12 @@ type Input interface {
 // Survey finds the columns that cover all of a table's files. It calls columnsOf for several files at once. That
 // returns no columns for a file that tells none.
 type Survey func(columnsOf func(*File) ([]row.Column, error)) (*widen.Union, error)
+
+// Primer is an [Input] that holds files to one another even if the columns are declared.
+type Primer interface {
+	// Prime looks into the table's first file, so that a resumed run holds the others to the same one.
+	Prime(file *File) error
+}
 
 // Divider is an [Input] whose stored files can be shared among readers.
 type Divider interface {

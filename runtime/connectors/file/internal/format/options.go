@@ -2,6 +2,7 @@ package format
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/culvert/culvert/runtime/connector/option"
@@ -17,8 +18,15 @@ var (
 			Default(16 << 20).Check(option.Between(1, 1<<30)).Tuning()
 	SkipRows = option.Int("skip_header_row_number", "Lines to pass over at the top of each file.").
 			Check(option.AtLeast(0))
-	KeepEmpty = option.Bool("keep_empty_rows", "Read a row without any value as nulls, rather than pass over it.")
+	KeepEmpty    = option.Bool("keep_empty_rows", "Read a row without any value as nulls, rather than pass over it.")
+	AllowMissing = option.Bool("allow_missing_columns",
+		"Read a declared column that a file's header or Parquet schema lacks as null.").Tuning()
 )
+
+// AdviseOnMissing adds the next step to the fault of a file that lacks a declared column.
+func AdviseOnMissing(fault error) error {
+	return fmt.Errorf("%w (to read it as null, set allow_missing_columns = true)", fault)
+}
 
 // RefuseCodec records a mistake, with a reason, if the options ask for compression.
 func RefuseCodec(options *option.Set, reason string) {

@@ -26,6 +26,7 @@ type delimitedInput struct {
 	// suspectHeader is set when the job does not say whether the files have a header.
 	suspectHeader bool
 	keepEmpty     bool
+	allowMissing  bool
 	columns       []row.Column
 	// union is set when the headers name the columns.
 	union *widen.Union
@@ -38,7 +39,8 @@ func newDelimitedInput(config format.InputConfig, usual delimited.Dialect) forma
 	in := &delimitedInput{
 		textInput: newTextInput(config), columns: config.Declared,
 		byHeader: useHeader.Get(options), keepEmpty: format.KeepEmpty.Get(options),
-		guessSpace: !skipSpace.IsSet(options), suspectHeader: config.Declared != nil && !useHeader.IsSet(options),
+		allowMissing: format.AllowMissing.Get(options),
+		guessSpace:   !skipSpace.IsSet(options), suspectHeader: config.Declared != nil && !useHeader.IsSet(options),
 	}
 	in.learn = in.learnSyntax
 	dialect := readDialect(options, usual)
@@ -80,8 +82,8 @@ func (in *delimitedInput) Columns(survey format.Survey) (_ []row.Column, err err
 
 func (in *delimitedInput) columnsOf(file *format.File) (columns []row.Column, err error) {
 	probe := in.textInput
-	probe.learn = func(name string, head []byte, last bool) (syntax, error) {
-		h, err := in.firstHeader(name, head, last)
+	probe.learn = func(file *format.File, head []byte, last bool) (syntax, error) {
+		h, err := in.firstHeader(file, head, last)
 		columns = fields.TextColumns(h.names)
 		return syntax{}, err
 	}
@@ -89,7 +91,7 @@ func (in *delimitedInput) columnsOf(file *format.File) (columns []row.Column, er
 	return columns, err
 }
 
-func (in *delimitedInput) learnSyntax(name string, head []byte, last bool) (syntax, error) {
+func (in *delimitedInput) learnSyntax(file *format.File, head []byte, last bool) (syntax, error) {
 	find := in.noHeader
 	if in.byHeader {
 		find = in.namedHeader
@@ -97,24 +99,35 @@ func (in *delimitedInput) learnSyntax(name string, head []byte, last bool) (synt
 			find = in.firstHeader
 		}
 	}
-	h, err := find(name, head, last)
+	h, err := find(file, head, last)
 	if err != nil {
 		return syntax{}, err
 	}
-	layout := delimited.InOrder(len(in.columns))
+	layout := in.inOrder(h.omitted)
 	if h.names != nil {
 		if in.guessSpace && h.spaced {
 			if h.dialect.SkipSpace, err = firstRowIsSpaced(h, head, last); err != nil {
 				return syntax{}, err
 			}
 		}
-		if layout, err = in.match(name, h); err != nil {
+		if layout, err = in.match(file, h); err != nil {
 			return syntax{}, err
 		}
 	}
 	layout.SkipEmpty, layout.KeepBlank = in.byHeader && !in.keepEmpty, in.keepEmpty
 	settings := in.settings
 	settings.Dialect, settings.NoBareLineFeed = h.dialect, h.dialect.Terminator != in.terminator
+	for i, field := range layout.Fields {
+		if field < 0 {
+			file.Partitions.Take(in.columns[i].Name)
+		}
+	}
+	if h.names != nil {
+		if err := in.checkTitles(file.Name, h, head, layout, settings); err != nil {
+			return syntax{}, err
+		}
+		layout.Header = h.repeated(head)
+	}
 	h.boundary, h.terminator = h.dialect.Boundary, h.dialect.Terminator
 	h.newParser = func(table *row.Table) (parser, error) {
 		wanted := layout
@@ -136,18 +149,61 @@ func (in *delimitedInput) learnSyntax(name string, head []byte, last bool) (synt
 }
 
 // noHeader finds the first row of a file whose fields are taken in order.
-func (in *delimitedInput) noHeader(_ string, head []byte, last bool) (header, error) {
+func (in *delimitedInput) noHeader(file *format.File, head []byte, last bool) (header, error) {
 	h, err := in.top(head, last)
 	if err == nil {
 		err = h.skipTo(in.skip, h.dialect, head, last)
 	}
+	if err == nil && in.config.Declared != nil {
+		h.omitted, err = in.omitted(file, h, head, last)
+	}
 	if err != nil || !in.suspectHeader {
 		return h, err
 	}
-	if first, whole := h.dialect.FirstRecord(head[h.start:], last); whole && fields.IsHeader(first.Fields, in.columns) {
+	stored := slices.DeleteFunc(slices.Clone(in.columns), func(c row.Column) bool { return h.omitted[c.Name] })
+	if first, whole := h.dialect.FirstRecord(head[h.start:], last); whole && fields.IsHeader(first.Fields, stored) {
 		h.unasked = first
 	}
 	return h, nil
+}
+
+// omitted returns the columns that are partitions of a file, if its first rows have just the others, as Hive's do.
+func (in *delimitedInput) omitted(file *format.File, h header, head []byte, last bool) (map[string]bool, error) {
+	keys := map[string]bool{}
+	for _, column := range in.columns {
+		if file.Partitions.Has(column.Name) {
+			keys[column.Name] = true
+		}
+	}
+	var narrow, wide bool
+	for text, rows := head[h.start:], 0; len(keys) > 0 && rows < widthRows && !wide && (len(text) > 0 || !last); rows++ {
+		record, whole := h.dialect.FirstRecord(text, last)
+		if !whole && !narrow && !last {
+			return nil, errShort
+		} else if !whole {
+			break
+		}
+		if text = text[record.Size:]; len(record.Fields) > 1 || fields.SpanOf(record.Fields).Filled > 0 {
+			narrow = narrow || len(record.Fields) == len(in.columns)-len(keys)
+			wide = len(record.Fields) == len(in.columns)
+		}
+	}
+	if wide || !narrow {
+		clear(keys)
+	}
+	return keys, nil
+}
+
+// inOrder is the layout of records with a field for each column but the omitted.
+func (in *delimitedInput) inOrder(omitted map[string]bool) (layout delimited.Layout) {
+	for _, column := range in.columns {
+		if omitted[column.Name] {
+			layout.Fields = append(layout.Fields, -1)
+		} else {
+			layout.Fields, layout.Width = append(layout.Fields, layout.Width), layout.Width+1
+		}
+	}
+	return layout
 }
 
 // rejectHeader makes a bad row of the header that the job did not ask for, which columns of text would take as data.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
+	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
 	"github.com/culvert/culvert/runtime/internal/format/delimited"
 	"github.com/culvert/culvert/runtime/internal/format/naming"
 	"github.com/culvert/culvert/runtime/internal/spelling"
@@ -18,6 +19,8 @@ import (
 const (
 	// titleLines is how far below the skipped lines a header is looked for.
 	titleLines = 100
+	// widthRows is how many rows tell whether a file without a header has the columns of its partitions.
+	widthRows = 100
 	// maxHeaderBytes ends the wait for the closing quote of what turns out to be a title.
 	maxHeaderBytes = 1 << 20
 )
@@ -30,6 +33,10 @@ type header struct {
 	names   []string
 	padding int
 	at      int64
+	// offset is where the header begins.
+	offset int
+	// omitted has the columns that a file without a header leaves to its partitions.
+	omitted map[string]bool
 	// spaced is set when a space follows each of its separators.
 	spaced bool
 	// unasked is the first row, if it looks like a header although the job expects none.
@@ -47,7 +54,7 @@ func (in *delimitedInput) top(head []byte, last bool) (h header, err error) {
 func (h header) read(separator string, head []byte, last bool) (_ header, whole bool) {
 	h.dialect.Separator = separator
 	record, spaced, whole := readSpaced(h.dialect, head[h.start:], last)
-	h.spaced = spaced
+	h.spaced, h.offset = spaced, h.start
 	h.at, h.start, h.line = h.line, h.start+record.Size, h.line+int64(record.Lines)
 	names := record.Fields
 	for i, name := range names {
@@ -91,8 +98,8 @@ func (h *header) nextLine(head []byte) []byte {
 	return line
 }
 
-// namedHeader finds the line, and the separator, that give all the names of the schema.
-func (in *delimitedInput) namedHeader(name string, head []byte, last bool) (header, error) {
+// namedHeader finds the line, and the separator, that give all the names of the schema, or most if that will do.
+func (in *delimitedInput) namedHeader(file *format.File, head []byte, last bool) (header, error) {
 	place, err := in.top(head, last)
 	if err != nil {
 		return place, err
@@ -104,8 +111,8 @@ func (in *delimitedInput) namedHeader(name string, head []byte, last bool) (head
 			if !whole && len(head)-place.start <= maxHeaderBytes {
 				return h, errShort
 			}
-			missing := len(in.missing(h.names))
-			if missing == 0 {
+			missing, lacking := in.missing(file, h.names)
+			if len(lacking) == 0 && missing < len(in.columns) {
 				return h, h.skipTo(in.skip, h.dialect, head, last)
 			}
 			if h.names != nil && missing < fewest {
@@ -116,11 +123,14 @@ func (in *delimitedInput) namedHeader(name string, head []byte, last bool) (head
 	if best.names == nil && len(bytes.Trim(head, " \r\n"+strings.Join(in.separators, ""))) == 0 && last {
 		return place, nil
 	}
-	return best, in.mismatch(name, best)
+	if in.allowMissing && fewest < len(in.columns) {
+		return best, best.skipTo(in.skip, best.dialect, head, last)
+	}
+	return best, in.mismatch(file, best)
 }
 
 // firstHeader takes the first line with any text for the header, and the separator that cuts it into most fields.
-func (in *delimitedInput) firstHeader(name string, head []byte, last bool) (header, error) {
+func (in *delimitedInput) firstHeader(file *format.File, head []byte, last bool) (header, error) {
 	place, err := in.top(head, last)
 	if err == nil {
 		err = place.skipTo(in.skip, place.dialect, head, last)
@@ -134,7 +144,7 @@ func (in *delimitedInput) firstHeader(name string, head []byte, last bool) (head
 		// Excel takes a line such as sep=; to name the separator.
 		isHint := len(line) == len("sep=;") && bytes.HasPrefix(line, []byte("sep="))
 		if !isHint && len(bytes.Trim(line, " "+strings.Join(in.separators, ""))) > 0 {
-			return in.widestHeader(name, place, head, last)
+			return in.widestHeader(file.Name, place, head, last)
 		}
 		place = below
 	}
@@ -183,37 +193,46 @@ func firstRepeated(names []string) string {
 	return ""
 }
 
-func (in *delimitedInput) missing(names []string) (missing []string) {
+// missing counts the columns that a header lacks, and names those that no partition gives either.
+func (in *delimitedInput) missing(file *format.File, names []string) (count int, lacking []string) {
 	found := naming.IndexOf(names)
 	for _, column := range in.columns {
-		if !found.Has(column.Name) {
-			missing = append(missing, column.Name)
+		if found.Has(column.Name) {
+			continue
+		}
+		if count++; !file.Partitions.Has(column.Name) {
+			lacking = append(lacking, column.Name)
 		}
 	}
-	return missing
+	return count, lacking
 }
 
 // mismatch explains why h, the likeliest header, will not do.
-func (in *delimitedInput) mismatch(name string, h header) error {
-	missing, shown := in.missing(h.names), strings.Join(h.names, h.dialect.Separator)
+func (in *delimitedInput) mismatch(file *format.File, h header) error {
+	count, missing := in.missing(file, h.names)
+	shown := strings.Join(h.names, h.dialect.Separator)
 	var fault error
 	switch {
 	case !utf8.ValidString(shown) || strings.ContainsRune(shown, 0):
 		fault = delimited.ErrNotUTF8
-	case len(missing) == len(in.columns) && len(missing) > 1:
+	case count == len(in.columns) && len(missing) != 1:
 		fault = fmt.Errorf("found no header with the names of the columns, such as %q, in %.80q or below it; "+
-			"check field_delimiter, or unset csv_use_header_line if the file has no header", missing[0], shown)
+			"check field_delimiter, or unset csv_use_header_line if the file has no header", in.columns[0].Name, shown)
 	default:
 		fault = fmt.Errorf("the header %.200q lacks the column %q", shown, missing[0])
 		if nearest := spelling.Nearest(missing[0], h.names); nearest != "" {
 			fault = fmt.Errorf("%w; is it %q?", fault, nearest)
 		}
+		if count < len(in.columns) {
+			fault = format.AdviseOnMissing(fault)
+		}
 	}
-	return &connector.BadRow{Origin: name, Line: h.at, Content: shown, Err: fault}
+	return &connector.BadRow{Origin: file.Name, Line: h.at, Content: shown, Err: fault}
 }
 
 // match finds each column in a header.
-func (in *delimitedInput) match(name string, h header) (delimited.Layout, error) {
+func (in *delimitedInput) match(file *format.File, h header) (delimited.Layout, error) {
+	name := file.Name
 	layout := delimited.Layout{Width: len(h.names) + h.padding}
 	if in.union != nil {
 		var err error
@@ -228,7 +247,8 @@ func (in *delimitedInput) match(name string, h header) (delimited.Layout, error)
 	for _, column := range in.columns {
 		places := found.Places(column.Name)
 		if len(places) == 0 {
-			return layout, in.mismatch(name, h)
+			layout.Fields = append(layout.Fields, -1)
+			continue
 		}
 		if len(places) > 1 {
 			return layout, &connector.BadRow{Origin: name, Line: h.at, Column: column.Name,

@@ -19,6 +19,8 @@ type jsonCutter struct {
 	terminator []byte
 	// arraysAreRows is set when [[ begins an array of rows, rather than a row whose first column is an array.
 	arraysAreRows bool
+	// nested marks the declared columns that take an object or an array.
+	nested []bool
 }
 
 // piece is the start of some text: punctuation, and then a value that may be empty.
@@ -85,9 +87,28 @@ func (c jsonCutter) cut(text []byte, last bool) piece {
 		return piece{start: first + 1, end: first + 1}
 	case text[at] == ',' || text[first] == '{' || text[first] == '[' && c.arraysAreRows:
 		return c.cutElement(text, first, last)
+	}
+	switch nulls, next := c.skipNulls(text, first); {
+	case nulls > 0 && next == len(text) && !last:
+		return piece{}
+	case nulls > 0 && next < len(text) && (nulls >= len(c.nested) || !c.nested[nulls]) &&
+		(text[next] == '{' || text[next] == '[' && c.arraysAreRows):
+		return c.cutElement(text, first, last)
 	default:
 		return c.cutValue(text, at, last)
 	}
+}
+
+// skipNulls passes over the nulls at the start of an array, which do not tell whether it is a row or has rows.
+func (c jsonCutter) skipNulls(text []byte, at int) (count, next int) {
+	for ; bytes.HasPrefix(text[at:], []byte("null")); count++ {
+		comma := c.skip(text, at+len("null"))
+		if comma == len(text) || text[comma] != ',' {
+			break
+		}
+		at = c.skip(text, comma+1)
+	}
+	return count, at
 }
 
 // cutElement takes an element of an array. Where the file ends after it, the piece says so.

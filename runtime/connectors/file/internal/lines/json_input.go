@@ -41,7 +41,7 @@ func (in *jsonInput) Columns(format.Survey) ([]row.Column, error) {
 	return in.config.Declared, err
 }
 
-func (in *jsonInput) learnSyntax(_ string, head []byte, last bool) (s syntax, err error) {
+func (in *jsonInput) learnSyntax(file *format.File, head []byte, last bool) (s syntax, err error) {
 	// A file may be one long line. If it is not, a carriage return is white space all the same.
 	s.line = 1
 	s.terminator, _ = delimited.Dialect{Terminator: in.terminator}.LineEnd(head, last)
@@ -51,6 +51,10 @@ func (in *jsonInput) learnSyntax(_ string, head []byte, last bool) (s syntax, er
 	declared := in.config.Declared
 	cutter := jsonCutter{
 		terminator: []byte(s.terminator), arraysAreRows: declared != nil && !takesArray(declared[0].Type),
+	}
+	for _, column := range declared {
+		cutter.nested = append(cutter.nested, takesArray(column.Type))
+		file.Partitions.Take(column.Name)
 	}
 	s.boundary = cutter.boundary
 	s.newParser = func(table *row.Table) (parser, error) {

@@ -11,7 +11,7 @@ const layoutBytes = 256 << 10
 // Layouts implements [format.Examiner]. The separator is the one that explains most fields.
 func (in *delimitedInput) Layouts(file *format.File) (found []format.Layout, err error) {
 	probe := in.textInput
-	probe.learn = func(_ string, head []byte, last bool) (syntax, error) {
+	probe.learn = func(_ *format.File, head []byte, last bool) (syntax, error) {
 		place, err := in.top(head, last)
 		if err != nil || len(head) < layoutBytes-len(byteOrderMark) && !last {
 			return syntax{}, errShort

@@ -27,9 +27,10 @@ func delimitedFormat(name, extension string, usual delimited.Dialect) format.For
 	shared := []option.Spec{fieldDelimiter, quoteChar, escapeChar, nullFormat}
 	return format.Format{
 		Name: name, Extension: extension,
-		SourceOptions: slices.Concat([]option.Spec{useHeader, format.KeepEmpty, skipSpace}, shared, textSourceOptions),
-		SinkOptions:   slices.Concat([]option.Spec{writeHeader, quoteMode, defuseFormulas}, shared, textSinkOptions),
-		NewInput:      func(config format.InputConfig) format.Input { return newDelimitedInput(config, usual) },
+		SourceOptions: slices.Concat([]option.Spec{useHeader, format.KeepEmpty, format.AllowMissing, skipSpace},
+			shared, textSourceOptions),
+		SinkOptions: slices.Concat([]option.Spec{writeHeader, quoteMode, defuseFormulas}, shared, textSinkOptions),
+		NewInput:    func(config format.InputConfig) format.Input { return newDelimitedInput(config, usual) },
 		NewOutput: func(options *option.Set, table *row.Table) format.Output {
 			return newDelimitedOutput(options, table, usual)
 		},

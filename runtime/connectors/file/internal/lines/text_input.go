@@ -54,7 +54,7 @@ type textInput struct {
 	skip         int
 	terminator   string
 	// learn reads the head of a file. It fails with errShort to see more of it, unless last is set.
-	learn func(name string, head []byte, last bool) (syntax, error)
+	learn func(file *format.File, head []byte, last bool) (syntax, error)
 }
 
 func newTextInput(config format.InputConfig) textInput {
@@ -118,7 +118,7 @@ func (in *textInput) begin(file *format.File) (*text, error) {
 			return nil, fmt.Errorf("its zero bytes suggest UTF-16 without a byte-order mark; "+
 				"set encoding = %q, or to UTF-8 if they are part of the text", name)
 		}
-		t.syntax, err = in.learn(file.Name, head, t.ended)
+		t.syntax, err = in.learn(file, head, t.ended)
 		if !errors.Is(err, errShort) {
 			t.start += len(t.head) - len(head)
 			return t, err

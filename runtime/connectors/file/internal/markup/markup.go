@@ -2,6 +2,7 @@
 package markup
 
 import (
+	"bytes"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ type Reader struct {
 	source allowance
 	// Depth counts the elements that are open.
 	Depth int
+	// PassedText is set once [Reader.Seek] has passed over text that is not blank.
+	PassedText bool
 }
 
 // NewReader returns a reader of UTF-8 that takes about limit bytes between calls of [Reader.Renew].
@@ -55,6 +58,9 @@ func (r *Reader) Seek(name string, passing func(xml.StartElement)) (xml.StartEle
 		token, err := r.Next()
 		if err != nil {
 			return xml.StartElement{}, err
+		}
+		if text, ok := token.(xml.CharData); ok && r.Depth > 0 && !r.PassedText {
+			r.PassedText = len(bytes.TrimSpace(text)) > 0
 		}
 		if start, ok := token.(xml.StartElement); ok {
 			if start.Name.Local == name {

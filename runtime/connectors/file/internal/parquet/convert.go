@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
+	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/widen"
 	"github.com/culvert/culvert/runtime/internal/format/naming"
 	"github.com/culvert/culvert/runtime/internal/format/parquetfile"
@@ -62,6 +63,8 @@ type converter func(to, from *row.Vector, i int) error
 type conversion struct {
 	// widened is set when the wanted types cover many files, so that one file may lack a field.
 	widened bool
+	// allowMissing is set when a file may lack a declared field.
+	allowMissing bool
 }
 
 func (c conversion) converter(from, to row.Type) (converter, error) {
@@ -172,8 +175,13 @@ func (c conversion) rowConverter(from, to row.Type) (converter, error) {
 	converters := make([]converter, len(to.Children))
 	for f, field := range to.Children {
 		var err error
-		if !c.widened {
+		switch has := names.Has(field.Name); {
+		case c.widened, c.allowMissing && !has:
+		case has:
 			places[f], err = names.Find(field.Name)
+		default:
+			_, err = names.Find(field.Name)
+			err = format.AdviseOnMissing(err)
 		}
 		if places[f] >= 0 {
 			converters[f], err = c.converter(from.Children[places[f]].Type, field.Type)

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/culvert/culvert/runtime/connectors/file/internal/format"
 	"github.com/culvert/culvert/runtime/connectors/file/internal/widen"
@@ -13,13 +14,15 @@ import (
 type input struct {
 	config format.InputConfig
 	// union is set when the files name the columns.
-	union *widen.Union
+	union        *widen.Union
+	allowMissing bool
+	units        units
 }
 
 func newInput(config format.InputConfig) format.Input {
 	// Each file names its own codec.
 	codecOf(config.Options)
-	return &input{config: config}
+	return &input{config: config, allowMissing: format.AllowMissing.Get(config.Options)}
 }
 
 // Columns implements [format.Input].
@@ -32,12 +35,25 @@ func (in *input) Columns(survey format.Survey) (_ []row.Column, err error) {
 		if err != nil {
 			return nil, err
 		}
+		in.units.note(f.Name, stored)
 		return stored.columns()
 	})
 	if err != nil {
 		return nil, err
 	}
 	return in.union.Columns(), nil
+}
+
+// Prime implements [format.Primer].
+func (in *input) Prime(f *format.File) error {
+	if in.union != nil {
+		return nil
+	}
+	stored, err := open(f)
+	if err == nil {
+		in.units.note(f.Name, stored)
+	}
+	return err
 }
 
 func (f *storedFile) columns() (columns []row.Column, _ error) {
@@ -56,12 +72,18 @@ func (f *storedFile) columns() (columns []row.Column, _ error) {
 	return columns, nil
 }
 
-// locate returns where a file has each column of a table, or -1 for one that only other files have.
-func (in *input) locate(stored *storedFile, table *row.Table) (places []int, _ error) {
+// locate returns where a file has each column of a table, or -1 for one that it may lack.
+func (in *input) locate(f *format.File, stored *storedFile, table *row.Table) (places []int, _ error) {
 	if in.union == nil {
 		names := naming.IndexOf(stored.names)
+		belongs := slices.ContainsFunc(in.config.Declared, func(c row.Column) bool { return names.Has(c.Name) })
 		for _, wanted := range table.Columns {
 			i, err := names.Find(wanted.Name)
+			if belongs && !names.Has(wanted.Name) {
+				if err = format.AdviseOnMissing(err); in.allowMissing || f.Partitions.Has(wanted.Name) {
+					err = nil
+				}
+			}
 			if err != nil {
 				return nil, fmt.Errorf("a column is missing: %w", err)
 			}
@@ -112,20 +134,24 @@ func (in *input) Open(f *format.File, part format.Part, table *row.Table) (forma
 	if err != nil {
 		return nil, err
 	}
-	places, err := in.locate(stored, table)
+	places, err := in.locate(f, stored, table)
 	if err != nil {
 		return nil, err
 	}
 	d := &decoder{file: stored, config: in.config, part: part, group: -1, step: 1, leaves: map[int]bool{}}
 	for w, wanted := range table.Columns {
 		if places[w] < 0 {
+			f.Partitions.Take(wanted.Name)
 			d.columns = append(d.columns, &column{field: -1})
 			continue
+		}
+		if err := in.units.check(f.Name, stored, stored.names[places[w]]); err != nil {
+			return nil, err
 		}
 		t, leaves, err := stored.field(places[w])
 		c := &column{field: places[w], stored: row.NewVector(t), calendar: stored.calendar}
 		if err == nil && (!t.Equal(wanted.Type) || stored.calendar.concerns(t)) {
-			c.convert, err = conversion{widened: in.union != nil}.converter(t, wanted.Type)
+			c.convert, err = conversion{widened: in.union != nil, allowMissing: in.allowMissing}.converter(t, wanted.Type)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", wanted.Name, err)

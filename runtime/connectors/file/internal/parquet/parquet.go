@@ -19,8 +19,9 @@ import (
 // Format is file_format_type = parquet.
 var Format = format.Format{
 	Name: "parquet", Extension: "parquet", OwnCodecs: true,
-	SinkOptions: []option.Spec{timeUnit, timestampAsInt96, fixedAsInt96},
-	NewInput:    newInput, NewOutput: newOutput,
+	SourceOptions: []option.Spec{format.AllowMissing},
+	SinkOptions:   []option.Spec{timeUnit, timestampAsInt96, fixedAsInt96},
+	NewInput:      newInput, NewOutput: newOutput,
 }
 
 var (

@@ -22,8 +22,9 @@ type storedFile struct {
 	meta  *metadata.FileMetaData
 	names []string
 	// retyped has the leaf columns that the library reads as mere bytes.
-	retyped  map[int]row.Type
-	calendar calendar
+	retyped   map[int]row.Type
+	calendar  calendar
+	durations []duration
 }
 
 func open(f *format.File) (_ *storedFile, err error) {
@@ -37,6 +38,7 @@ func open(f *format.File) (_ *storedFile, err error) {
 		return nil, fmt.Errorf("not a whole, unencrypted Parquet file: %w", err)
 	}
 	stored := &storedFile{retyped: int96AsBytes(footer), calendar: calendarOf(footer.KeyValueMetadata())}
+	stored.durations = durationsIn(footer.KeyValueMetadata())
 	// Types come from Parquet's own schema, whatever Arrow types the writer had in mind.
 	footer.FileMetaData.FileMetaData.KeyValueMetadata = nil
 	reader, err := footer.Open(content, parquetfile.Streaming())

@@ -28,7 +28,8 @@ type node struct {
 	text                 []byte
 	attributes, children []*node
 	// null is set by xsi:nil.
-	null bool
+	null        bool
+	isAttribute bool
 }
 
 // document yields the rows of one file.
@@ -102,7 +103,7 @@ func (d *document) element(start xml.StartElement) (*node, error) {
 			n.null = n.null || name.Local == "nil" && (attribute.Value == "true" || attribute.Value == "1")
 		case name.Space == xmlSpace && name.Local == "space":
 		case name.Space != "xmlns" && name.Local != "xmlns":
-			n.attributes = append(n.attributes, &node{name: name.Local, text: []byte(attribute.Value)})
+			n.attributes = append(n.attributes, &node{name: name.Local, text: []byte(attribute.Value), isAttribute: true})
 		}
 	}
 	for {

@@ -97,7 +97,8 @@ func (in *input) Open(file *format.File, part format.Part, table *row.Table) (fo
 			d.record.declare(column.Name, unread)
 		}
 	}
-	document.passing = d.lookForData
+	document.passing = d.noteOther
+	file.Partitions.TakeAll(table.Names())
 	return d, nil
 }
 
@@ -105,8 +106,8 @@ type decoder struct {
 	*input
 	document *document
 	record   *record
-	// stray is an element outside the rows that looks as if it were part of one.
-	stray string
+	// other names an element that is not a row.
+	other string
 	start int64
 	done  bool
 }
@@ -117,9 +118,8 @@ func (d *decoder) Decode(batch *row.Batch) (rejected []*connector.BadRow, err er
 	for batch.Len+len(rejected) < d.config.BatchRows && d.document.reader.InputOffset() < limit {
 		n, line, err := d.document.next()
 		if d.done = n == nil; d.done {
-			if err == nil && d.document.rows == 0 && d.stray != "" {
-				err = fmt.Errorf("it has the element <%s> but no row <%s>; "+
-					"set xml_row_tag to the element that is a row", d.stray, d.tag)
+			if err == nil {
+				err = d.checkEmpty()
 			}
 			return rejected, err
 		}
@@ -139,16 +139,21 @@ func (d *decoder) Decode(batch *row.Batch) (rejected []*connector.BadRow, err er
 	return rejected, nil
 }
 
-// lookForData tells a file whose rows go by another name from one that has none.
-func (d *decoder) lookForData(element xml.StartElement) {
-	if d.stray != "" || d.document.rows > 0 || d.document.others == 1 {
-		return
+// noteOther keeps the name of the root, and then that of its first child.
+func (d *decoder) noteOther(element xml.StartElement) {
+	if d.document.others <= 2 {
+		d.other = element.Name.Local
 	}
-	name := element.Name.Local
-	if naming.Alike(name, d.tag) || d.record.place(name) != unknown ||
-		slices.ContainsFunc(element.Attr, func(a xml.Attr) bool { return d.record.place(a.Name.Local) != unknown }) {
-		d.stray = name
+}
+
+// checkEmpty refuses a file without rows unless its root is empty. It would pass for an empty table, and so be cleared
+// away unread or empty a target.
+func (d *decoder) checkEmpty() error {
+	if d.document.rows > 0 || d.document.others == 1 && !d.document.reader.PassedText && !naming.Alike(d.other, d.tag) {
+		return nil
 	}
+	return fmt.Errorf("it has the element <%s> but no row <%s>; set xml_row_tag to the element that is a row, "+
+		"or move the file away if it holds no rows", d.other, d.tag)
 }
 
 func (d *decoder) appendRow(batch *row.Batch, n *node) (column string, err error) {

@@ -17,6 +17,8 @@ const (
 	attributeMark = "@"
 	textMark      = "#text"
 	repeatMark    = "#repeats"
+	// clashMark is on an attribute whose element has a child of the same name.
+	clashMark = "#clashes"
 )
 
 // mostNames bounds the outline of a file whose names are data.
@@ -50,7 +52,10 @@ func (g *outliner) add(o *outline, n *node) {
 	g.elements++
 	own := g.elements
 	for _, attribute := range n.attributes {
-		g.part(o, attributeMark+attribute.name)
+		part := g.part(o, attributeMark+attribute.name)
+		if slices.ContainsFunc(n.children, func(child *node) bool { return child.name == attribute.name }) {
+			g.part(part, clashMark)
+		}
 	}
 	for _, child := range n.children {
 		part := g.part(o, child.name)
@@ -83,6 +88,10 @@ func (in *input) outlineOf(file *format.File) ([]row.Column, error) {
 	for g.names <= mostNames {
 		n, _, err := d.next()
 		if n == nil {
+			// An attribute is the same column as an element of its name in another file, so the two have that in common.
+			for _, name := range rows.names {
+				g.part(&rows, strings.TrimPrefix(name, attributeMark))
+			}
 			return asColumns(rows.fields()), err
 		}
 		g.add(&rows, in.readPart(n))
@@ -134,6 +143,8 @@ func fieldsFor(parts []row.Field) (all []row.Field) {
 		case part.Name == repeatMark:
 		case part.Name == textMark:
 			add(textField, text)
+		case slices.Contains(widen.FieldNames(within), clashMark):
+			add(part.Name, text)
 		case repeats:
 			add(part.Name, row.ArrayOf(t))
 		default:

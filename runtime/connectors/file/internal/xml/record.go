@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/culvert/culvert/runtime/connectors/file/internal/fields"
 	"github.com/culvert/culvert/runtime/internal/format/naming"
@@ -51,6 +52,8 @@ type record struct {
 	fields        []row.Field
 	exact, folded map[string]int
 	readers       []fieldReader
+	// marked is set if a field is named for an attribute alone, as @id is.
+	marked bool
 
 	// The rest concerns the current element. Matched is set if the schema knows any of its parts.
 	found   []candidates
@@ -92,6 +95,7 @@ func (b builder) record(all []row.Field) (*record, error) {
 
 func (r *record) declare(name string, place int) {
 	r.exact[name], r.folded[naming.Fold(name)] = place, place
+	r.marked = r.marked || strings.HasPrefix(name, attributeMark)
 }
 
 func (r *record) place(name string) int {
@@ -104,9 +108,17 @@ func (r *record) place(name string) int {
 	return unknown
 }
 
+// nameOf returns the name of the field that a node asks for.
+func (r *record) nameOf(n *node) string {
+	if r.marked && n.isAttribute && r.place(attributeMark+n.name) != unknown {
+		return attributeMark + n.name
+	}
+	return n.name
+}
+
 // knowsPartOf reports whether a field is named for an attribute or a child of an element.
 func (r *record) knowsPartOf(n *node) bool {
-	known := func(part *node) bool { return r.place(part.name) != unknown }
+	known := func(part *node) bool { return r.place(r.nameOf(part)) != unknown }
 	return slices.ContainsFunc(n.attributes, known) || slices.ContainsFunc(n.children, known)
 }
 
@@ -142,7 +154,7 @@ func (r *record) gather(parts []*node, text []byte) (field string, err error) {
 		r.found[i] = candidates{nodes: r.found[i].nodes[:0]}
 	}
 	for _, n := range parts {
-		i, err := r.offer(n.name, n, exact)
+		i, err := r.offer(r.nameOf(n), n, exact)
 		if err != nil {
 			return n.name, err
 		}
