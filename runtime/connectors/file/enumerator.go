@@ -157,13 +157,13 @@ func (e *enumerator) look(ctx context.Context, t *sourceTable) error {
 }
 
 // checkEmpty says why a table may not be without files at the start of a run. Where it may, a filter that has left all
-// of them out is still likely to be a mistake.
+// of them out is still likely to be a mistake, unless more files are awaited.
 func (e *enumerator) checkEmpty(t *sourceTable, found listing) error {
 	var leftOut string
 	if t.isDirectory && len(found.files) == 0 {
 		leftOut = found.leftOut()
 	}
-	if leftOut != "" {
+	if leftOut != "" && !t.continuous {
 		e.log.Warn("there is no file to read"+leftOut+"; if that is not meant, check filename_extension, "+
 			"file_filter_pattern and the limits on the time of modification", "path", t.location.Path)
 	}
