@@ -83,6 +83,20 @@ func TestDurationsInTwoUnitsAreNotMixed(t *testing.T) {
 	}
 }
 
+func TestADamagedArrowNoteDoesNotSpoilItsFile(t *testing.T) {
+	nested := arrow.StructOf(arrow.Field{Name: "d", Type: arrow.ListOf(&arrow.DurationType{})})
+	remarks := arrow.MetadataFrom(map[string]string{"k": "v"})
+	origin := arrow.NewSchema([]arrow.Field{{Name: "t", Type: nested}}, &remarks)
+	note := flight.SerializeSchema(origin, memory.DefaultAllocator)
+	for i := range note {
+		note[i] ^= 0x7f
+		content := rawParquet(t, schema.NewInt64Node("t", required, -1),
+			[]string{"ARROW:schema=" + base64.StdEncoding.EncodeToString(note)}, leaf{values: []int64{5}})
+		assert.Equal(t, []string{`{"t":5}`}, goodRows(t, disk(t, files{"out/a": content}), fromParquet))
+		note[i] ^= 0x7f
+	}
+}
+
 func TestXMLWithContentAndNoRowFails(t *testing.T) {
 	for _, text := range []string{
 		`<Error><Code>AccessDenied</Code></Error>`, `<Error>denied</Error>`, `<R id="1"/>`,
