@@ -15,7 +15,7 @@ func (c *call) operate(operator byte, a, b *node) *node {
 	switch t := arithmeticType(a.typ, b.typ); t.ID {
 	case row.Decimal:
 		a, b = c.exact(a), c.exact(b)
-		result := c.strict(decimalResult(operator, a, b), exactKernel(operator), a, b)
+		result := c.strict(c.decimalResult(operator, a, b), exactKernel(operator), a, b)
 		result.computed = true
 		return result
 	case row.Double:

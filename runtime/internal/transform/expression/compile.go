@@ -85,6 +85,7 @@ func (p *Program) compile(e *sqlparse.Expr) (*node, error) {
 		return nil, &sqlparse.Error{Offset: e.Offset, Err: c.err}
 	}
 	c.offerExactly(result, definition)
+	result = c.computeExactly(result)
 	c.describe(result)
 	return result, nil
 }
@@ -97,6 +98,8 @@ type call struct {
 	args     []*node
 	err      error
 	revision Revision
+	// fine is set while the fine side of an [exactForm] is built.
+	fine bool
 }
 
 func (c *call) build(definition function) *node {

@@ -2,9 +2,7 @@ package expression
 
 import (
 	"strconv"
-	"sync"
 
-	"github.com/culvert/culvert/runtime/internal/transform/sqlparse"
 	"github.com/culvert/culvert/runtime/row"
 )
 
@@ -13,6 +11,8 @@ const (
 	usualPrecision, maxPrecision = 38, 1000
 	// A quotient has quotientDigits more after the point than its operands, and quotientScale where there is room.
 	quotientDigits, quotientScale = 6, 16
+	// fineDigits is how many digits count in a quotient that is then rounded to a double, which has up to 17.
+	fineDigits = 24
 )
 
 // width is how many digits a number can have before and after the point.
@@ -56,25 +56,34 @@ func (w width) usual(least int) width {
 }
 
 // decimalResult returns the type of an operation on two exact operands.
-func decimalResult(operator byte, a, b *node) row.Type {
+func (c *call) decimalResult(operator byte, a, b *node) row.Type {
 	x, xBounded := widthOf(a)
 	y, yBounded := widthOf(b)
 	if !xBounded || !yBounded {
 		return decimalType
 	}
 	both := x.cover(y)
+	fit := func(w width, least int) row.Type {
+		if c.fine {
+			return w.decimal()
+		}
+		return w.usual(least).decimal()
+	}
 	switch operator {
 	case '%':
 		return both.decimal()
 	case '*':
-		return width{x.whole + y.whole, x.scale + y.scale}.usual(both.whole).decimal()
+		return fit(width{x.whole + y.whole, x.scale + y.scale}, both.whole)
 	case '/':
+		whole := x.whole + y.scale
+		if c.fine {
+			return width{whole, x.scale + y.whole + fineDigits}.decimal()
+		}
 		// Even the smallest quotient then has quotientDigits that count.
 		wanted := max(quotientScale, x.scale+y.whole+quotientDigits)
-		whole := x.whole + y.scale
-		return width{whole, max(both.scale+quotientDigits, min(wanted, usualPrecision-whole))}.usual(x.whole).decimal()
+		return fit(width{whole, max(both.scale+quotientDigits, min(wanted, usualPrecision-whole))}, x.whole)
 	default:
-		return width{both.whole + 1, both.scale}.usual(both.whole).decimal()
+		return fit(width{both.whole + 1, both.scale}, both.whole)
 	}
 }
 
@@ -98,36 +107,4 @@ func (c *call) literally(value *node) *node {
 		return value
 	}
 	return c.exactLiteral(value.digits)
-}
-
-// exact is like literally, but also takes a double that was made of such literals and exact numbers alone.
-func (c *call) exact(value *node) *node {
-	if value.exactly != nil {
-		return value.exactly()
-	}
-	return c.literally(value)
-}
-
-// offerExactly lets a double such as 1 - 0.07 be computed again with decimals, should it meet one.
-func (c *call) offerExactly(result *node, definition function) {
-	spelt := false
-	for _, arg := range c.args {
-		isSpelt := arg.digits != "" || arg.exactly != nil
-		if spelt = spelt || isSpelt; arg == result || isFloating(arg.typ.ID) && !isSpelt {
-			return
-		}
-	}
-	if !spelt || !result.is(row.Double) || c.expr.Kind != sqlparse.Call {
-		return
-	}
-	result.exactly = sync.OnceValue(func() *node {
-		again := &call{program: c.program, expr: c.expr}
-		for _, arg := range c.args {
-			again.args = append(again.args, again.exact(arg))
-		}
-		if exact := again.build(definition); again.err == nil && exact.is(row.Decimal) {
-			return exact
-		}
-		return result
-	})
 }

@@ -19,12 +19,12 @@ type node struct {
 	column *int
 	// digits is the text of a literal such as 1.10. It is a double, except where it meets an exact number.
 	digits string
-	// exactly is set for a double that is made of such literals and exact numbers. It builds the same as a decimal.
-	exactly func() *node
+	// exactly is set for a double that is made of such literals and exact numbers.
+	exactly *exactForm
 	// computed is set for a decimal whose scale arithmetic chose, and not the job.
 	computed bool
 	revision Revision
-	// wide is the same value before it was narrowed to the int that SeaTunnel gives. A cast starts from there.
+	// wide is the same value before it was narrowed to the type that SeaTunnel gives. A cast starts from there.
 	wide      *node
 	dimension int64
 }
