@@ -106,14 +106,19 @@ func (s *records) submission(id string) (sent *jobs.Submission, err error) {
 }
 
 // remove forgets a job, unless its id has been submitted again meanwhile.
-func (s *records) remove(r record) error {
+func (s *records) remove(r record) error { return s.drop(r, recordPrefix, submissionPrefix) }
+
+// drop deletes what is kept of a job under these prefixes, on the same condition.
+func (s *records) drop(r record, prefixes ...string) error {
 	value, _, err := s.Get(recordPrefix + r.ID)
 	var stored record
 	if err = errors.Join(err, json.Unmarshal(value, &stored)); err != nil || !stored.Created.Equal(r.Created) {
 		return err
 	}
 	batch := new(store.Batch).IfEqual(recordPrefix+r.ID, value)
-	batch.Delete(recordPrefix + r.ID).Delete(submissionPrefix + r.ID)
+	for _, prefix := range prefixes {
+		batch.Delete(prefix + r.ID)
+	}
 	if err = s.apply(batch, stored.Status != string(engine.Finished)); errors.Is(err, store.ErrConflict) {
 		return nil
 	}

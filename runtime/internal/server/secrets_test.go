@@ -64,6 +64,33 @@ func TestSecretsLeaveTheDiskWithTheirJob(t *testing.T) {
 	})
 }
 
+func TestSecretsGoOnceTheStateOfTheirJobIsPruned(t *testing.T) {
+	onSite(t, func(c *siteConfig) { c.MaxRunning = 1 }, func(s *site) {
+		stream := jobText("STREAMING", "", `"password": "${pw}", `)
+		s.submit("ran&variable=pw=hunter1", stream)
+		s.submit("waited&variable=pw=hunter2", stream)
+		time.Sleep(2 * time.Second)
+		post[[]api.JobRef](s, "/stop-jobs", `[{"jobId": "waited"}, {"jobId": "ran"}]`)
+		require.Equal(s, []string{"CANCELED", "CANCELED"}, s.statuses("ran", "waited"))
+		s.restart()
+		require.True(s, s.holds("/state", "hunter1"), "it can be restored")
+
+		require.NoError(s, vfs.RemoveAll(s.disk, "/state/jobs"))
+		s.restart()
+		assert.False(s, s.holds("/state", "hunter1"))
+		assert.Contains(s, s.refusedJob("jobId=ran&isStartWithSavePoint=true", ""), "no saved state")
+		assert.True(s, s.holds("/state", "hunter2"), "it can still start from the beginning")
+
+		s.submit("waited&isStartWithSavePoint=true", "")
+		time.Sleep(2 * time.Second)
+		post[api.JobRef](s, "/stop-job", `{"jobId": "waited"}`)
+		require.Equal(s, "CANCELED", s.job("waited").JobStatus)
+		require.NoError(s, vfs.RemoveAll(s.disk, "/state/jobs"))
+		time.Sleep(2 * pruneInterval)
+		assert.False(s, s.holds("/state", "hunter2"), "a running server notices too")
+	})
+}
+
 func TestSecretsThatAnEarlierServerLeftInItsLogGoAtTheStart(t *testing.T) {
 	onSite(t, nil, func(s *site) {
 		s.close()

@@ -47,6 +47,8 @@ func Solo(config jobs.Config) (jobs.Holder, error) {
 	for _, r := range saved {
 		s.jobs[r.ID] = newJob(r)
 	}
+	s.dropPrunedFiles()
+	s.living.Go(s.watchForPruning)
 	for _, j := range slices.Backward(s.list()) {
 		if !api.Ended(j.record().Status) {
 			s.living.Add(1)

@@ -122,7 +122,7 @@ func (s *Server) prepare(ctx context.Context, params api.Params, sent jobs.Submi
 	if c.Record.Restore && len(sent.Content) == 0 {
 		kept, err := s.holder.Submission(ctx, c.Record.ID)
 		if kept == nil {
-			return c, cmp.Or(err, jobs.Refuse(
+			return c, cmp.Or(err, s.checkPruned(ctx, c.Record.ID), jobs.Refuse(
 				fmt.Errorf("the server has no job file for job %s; send it with the request", c.Record.ID)))
 		}
 		sent = kept.Accepted()
@@ -150,15 +150,19 @@ func (s *Server) checkRestore(ctx context.Context, c jobs.Candidate) error {
 	case errors.Is(err, engine.ErrMismatch):
 		return jobs.Refuse(err)
 	case errors.Is(err, fs.ErrNotExist):
-		// A job that was stopped while it waited has no state either, and rightly starts from the beginning.
-		account, err := s.accountOf(ctx, c.Record.ID)
-		if err == nil && len(account.Checkpoints.Pipelines) > 0 {
-			err = errNoState(c.Record.ID)
-		}
-		return err
+		return s.checkNeverRan(ctx, c.Record.ID)
 	default:
 		return nil
 	}
+}
+
+// checkNeverRan is for a job without state. One that was stopped while it waited rightly starts from the beginning.
+func (s *Server) checkNeverRan(ctx context.Context, id string) error {
+	account, err := s.accountOf(ctx, id)
+	if err == nil && len(account.Checkpoints.Pipelines) > 0 {
+		err = errNoState(id)
+	}
+	return err
 }
 
 func errNoState(id string) error {
