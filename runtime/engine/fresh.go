@@ -18,6 +18,14 @@ func anyStored(overviews []checkpoint.Overview) bool {
 	return slices.ContainsFunc(overviews, func(o checkpoint.Overview) bool { return len(o.Retained) > 0 })
 }
 
+// editedSinkError is the key of a sink whose pending commits the job can no longer complete.
+type editedSinkError string
+
+func (e editedSinkError) Error() string {
+	return "it has commits pending in " + string(e) + ", which was edited; run the job once as it was, " +
+		"or give them up with `culvert state abandon`"
+}
+
 // settle winds up the run in r.record before a fresh one: what it had stored is committed, and the rest is discarded.
 func (r *Run) settle(ctx context.Context) error {
 	if r.record.Status == runs.Finished {
@@ -49,8 +57,7 @@ func (r *Run) settlePipeline(ctx context.Context, id int) (rows int64, err error
 				continue
 			}
 			if id > len(r.job.plan.Pipelines) || !r.stillWrites(id, key) {
-				return 0, fmt.Errorf("%w: it has commits pending in %s, which was edited; run the job once as it was, "+
-					"or give them up with `culvert state abandon`", ErrMismatch, key)
+				return 0, fmt.Errorf("%w: %w", ErrMismatch, editedSinkError(key))
 			}
 			rows += prepared.Rows
 		}

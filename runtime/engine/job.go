@@ -69,30 +69,42 @@ type Job struct {
 	letterFS vfs.FS
 	secrets  secrets
 	log      *slog.Logger
+	// withValues plans the job again, with other values for some variables, named as in [jobfile.File.Uses].
+	withValues func(context.Context, map[string]string) (*Job, error)
 }
 
 // Load reads and plans the job file at path. Planning may read from the job's sources, to find their tables.
 func Load(ctx context.Context, path string, options LoadOptions) (*Job, error) {
-	return load(ctx, path, options, jobfile.Load)
+	return load(ctx, path, options, nil, jobfile.Load)
 }
 
 // Parse is [Load] for a job in memory. Its name stands for the path, in messages and in the identity of its runs.
 func Parse(ctx context.Context, name string, content []byte, options LoadOptions) (*Job, error) {
-	return load(ctx, name, options, func(name string, settings jobfile.Settings) (*jobfile.File, error) {
+	return load(ctx, name, options, nil, func(name string, settings jobfile.Settings) (*jobfile.File, error) {
 		return jobfile.Parse(name, content, settings)
 	})
 }
 
-func load(ctx context.Context, name string, options LoadOptions,
+func load(ctx context.Context, name string, options LoadOptions, replaced map[string]string,
 	read func(string, jobfile.Settings) (*jobfile.File, error),
 ) (*Job, error) {
 	variables, err := jobfile.ParseVariables(options.Variables)
 	if err != nil {
 		return nil, connector.Mark(err, ErrBadJob)
 	}
+	for name, value := range replaced {
+		if _, isGiven := variables[name]; isGiven {
+			variables[name] = value
+		}
+	}
 	reading := jobfile.Settings{Variables: variables, Includes: !options.NoIncludes}
 	if !options.NoEnvironment {
-		reading.Environment = os.LookupEnv
+		reading.Environment = func(name string) (string, bool) {
+			if value, isReplaced := replaced[jobfile.InheritedPrefix+name]; isReplaced {
+				return value, true
+			}
+			return os.LookupEnv(name)
+		}
 	}
 	file, err := read(name, reading)
 	if err != nil {
@@ -106,6 +118,9 @@ func load(ctx context.Context, name string, options LoadOptions,
 	job := &Job{
 		letterFS: vfs.Local(), env: file.Env, variables: maps.Clone(variables),
 		secrets: newSecrets(plan.Secrets(file, planning)),
+	}
+	job.withValues = func(ctx context.Context, values map[string]string) (*Job, error) {
+		return load(ctx, name, options, values, read)
 	}
 	job.log = job.secrets.logger(cmp.Or(options.Log, slog.Default()))
 	planning.Log = job.log

@@ -18,6 +18,8 @@ type reach struct {
 	state   runs.Directory
 	series  string
 	attempt runs.Attempt
+	// together lists the pipelines whose rows appear at once: the shards of a refresh, or else just this one.
+	together []int
 	runs.Reach
 }
 
@@ -32,8 +34,16 @@ func (p *pipeline) reachOf(from restoration, source *plan.Source) sink.Reach {
 			return step.Keyed != nil && step.Keyed.Aggregation != nil
 		})
 	})
+	var together []int
+	for _, other := range p.owner.job.plan.Pipelines {
+		isShard := slices.ContainsFunc(other.Sources, func(s *plan.Source) bool { return s.Key == source.Key })
+		if other.ID == p.plan.ID || isShard && source.Series.Refreshes {
+			together = append(together, other.ID)
+		}
+	}
 	return &reach{
-		state: p.owner.state.Directory, series: record.Series[source.Key],
+		together: together,
+		state:    p.owner.state.Directory, series: record.Series[source.Key],
 		attempt: runs.Attempt{Run: record.Run, Pipeline: p.plan.ID, Epoch: from.journal.Epoch},
 		// A refresh and the results of an Aggregate appear when a batch job ends, or never.
 		Reach: runs.Reach{
@@ -68,16 +78,26 @@ func (r *reach) Confirm(isolated map[string]bool) (confirmed []connector.Split, 
 	if !r.Provisional {
 		return nil, nil
 	}
-	whole := runs.Splits{}
-	err = r.state.EachReach(r.series, r.attempt.Run, func(by runs.Attempt, reach runs.Reach) {
-		if by.Pipeline == r.attempt.Pipeline {
-			maps.Copy(whole, reach.Splits)
-		}
-	})
-	if err != nil {
+	// Each shard says that it is done before it looks at the others, so the last one finds them all.
+	r.Concluded, r.Isolated = true, isolated
+	if err := r.state.SaveReach(r.series, r.attempt, r.Reach); err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(whole, func(_ string, split checkpoint.Split) bool { return isolated[split.Table] })
+	whole, concluded := runs.Splits{}, map[int]map[string]bool{}
+	err = r.state.EachReach(r.series, r.attempt.Run, func(by runs.Attempt, reach runs.Reach) {
+		if !slices.Contains(r.together, by.Pipeline) || !reach.Provisional {
+			return
+		}
+		if maps.Copy(whole, reach.Splits); reach.Concluded {
+			concluded[by.Pipeline] = reach.Isolated
+		}
+	})
+	if err != nil || len(concluded) < len(r.together) {
+		return nil, err
+	}
+	for _, isolated := range concluded {
+		maps.DeleteFunc(whole, func(_ string, split checkpoint.Split) bool { return isolated[split.Table] })
+	}
 	for _, id := range slices.Sorted(maps.Keys(whole)) {
 		confirmed = append(confirmed, connector.Split(whole[id]))
 	}

@@ -45,13 +45,18 @@ func (r *Run) continueSource(ctx context.Context, pipeline *plan.Pipeline, sourc
 	if err != nil {
 		return connector.Mark(err, ErrMismatch)
 	}
+	if err := r.checkStart(source, last, saved); err != nil {
+		return connector.Mark(err, ErrMismatch)
+	}
 	head := runs.Head{
+		ID: r.record.ID, File: r.job.file, Source: source.Key, Outline: source.Series.Outline,
+		Dates: source.Series.Dates,
 		Names: names, Serial: last.Serial + 1, Job: r.record.Job, Run: r.record.Run, Consumer: source.Info.Consumer,
 		Previous: last.Job, Inherited: last.Inherited, Rewound: last.Rewound,
 	}
 	r.record.Series[source.Key] = names[0]
 	if last.Job != "" && last.Job != r.record.Job {
-		if err := r.takeOver(ctx, last.Job, pipeline, source.Series); err != nil {
+		if err := r.takeOver(ctx, last, pipeline, source.Series); err != nil {
 			return err
 		}
 	}
@@ -84,18 +89,31 @@ func (r *Run) seriesNames(source *plan.Source) []string {
 				"relative", series.Content, strings.ReplaceAll(series.Places, home+"/", ""), r.twin(source)))
 		}
 	}
-	// Jobs that were never files may all have one name.
-	if info, err := os.Stat(r.job.file); err != nil || !info.Mode().IsRegular() {
+	if !r.job.isFile() {
 		return names
 	}
 	variables := maps.Clone(r.job.variables)
-	maps.DeleteFunc(variables, func(name, _ string) bool { return slices.Contains(series.Dated, name) })
-	file := []string{"file", r.job.file, stem, fmt.Sprintf("%q", variables), source.Key, source.Info.Consumer}
+	for name, value := range r.job.variables {
+		if _, isDated := series.Dated[name]; isDated {
+			if variables[name] = plan.Undated(value); variables[name] == "" {
+				delete(variables, name)
+			}
+		}
+	}
+	file := []string{
+		"file", r.job.file, stem, fmt.Sprintf("%q", variables) + series.Inherited, source.Key, source.Info.Consumer,
+	}
 	names = append(names, runs.SeriesName(append(file, series.Sinks)...))
 	if series.Places != "" {
 		names = append(names, runs.SeriesName(append(file, series.Places)...))
 	}
 	return names
+}
+
+// isFile reports whether the job's path tells it from others. Jobs that were never files may all have one name.
+func (j *Job) isFile() bool {
+	info, err := os.Stat(j.file)
+	return err == nil && info.Mode().IsRegular()
 }
 
 // twin tells apart the sources of one job that are alike in every way.
@@ -122,18 +140,24 @@ func (r *Run) lastOfSeries(names []string, source *plan.Source, saved runs.Recor
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return runs.Head{}, err
 		}
-		if own.Run == saved.Run && own.Consumer == source.Info.Consumer {
+		// One id or file may serve several jobs in turn, which their variables or their environment tell apart.
+		isSame := r.resumed || own.Outline.Agrees(source.Series.Outline)
+		if own.Run == saved.Run && own.Consumer == source.Info.Consumer && isSame {
 			heads = append(heads, own)
 		}
 	}
 	if len(heads) > 0 {
-		return slices.MaxFunc(heads, func(a, b runs.Head) int { return cmp.Compare(a.Serial, b.Serial) }), nil
+		return latest(heads), nil
 	}
-	if saved.Run != "" || source.Info.Consumer != "" {
-		return runs.Head{}, nil
+	if err := r.refuseDoubt(source); err != nil || saved.Run != "" || source.Info.Consumer != "" {
+		return runs.Head{}, err
 	}
 	job, err := r.lastWithoutSeries(source.Series)
 	return runs.Head{Job: job}, err
+}
+
+func latest(heads []runs.Head) runs.Head {
+	return slices.MaxFunc(heads, func(a, b runs.Head) int { return cmp.Compare(a.Serial, b.Serial) })
 }
 
 // lastWithoutSeries returns the job of the latest run that is like this one and belongs to no series. A run of another
@@ -167,7 +191,8 @@ func (r *Run) lastWithoutSeries(series *plan.Series) (string, error) {
 }
 
 // takeOver winds up the run of another job id or file, if it is unfinished, so that this one can read on from there.
-func (r *Run) takeOver(ctx context.Context, job string, pipeline *plan.Pipeline, series *plan.Series) (err error) {
+func (r *Run) takeOver(ctx context.Context, last runs.Head, pipeline *plan.Pipeline, series *plan.Series) (err error) {
+	job := last.Job
 	record, _, err := r.state.Inspect(job)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && (record.Status == runs.Finished || record.Successor != "") {
 		return nil
@@ -189,8 +214,20 @@ func (r *Run) takeOver(ctx context.Context, job string, pipeline *plan.Pipeline,
 			"run it again as it was started, or give it up by adding --fresh here", ErrMismatch, name)
 	}
 	former := &Run{job: r.job, options: r.options, state: other, log: r.log, observer: r.observer, record: record}
+	if len(last.Dates) > 0 && !maps.Equal(last.Dates, series.Dates) {
+		// Its commits belong in the places of its own date. If it cannot be planned, it may still have none pending.
+		if then, err := r.job.withValues(ctx, last.Dates); err == nil {
+			former.job = then
+		} else {
+			r.log.Warn("cannot plan the job with the dates of its unfinished run", "other", name, "cause", err)
+		}
+	}
 	for id := 1; id <= record.Pipelines; id++ {
-		if _, err := former.settlePipeline(ctx, id); err != nil {
+		_, err := former.settlePipeline(ctx, id)
+		if edited, isEdited := errors.AsType[editedSinkError](err); isEdited {
+			return fmt.Errorf("%w: the run before has commits pending in %s, which this run sets up differently; "+
+				"run %s again as it was started, and then this one", ErrMismatch, string(edited), name)
+		} else if err != nil {
 			return fmt.Errorf("settle the unfinished run %s: %w", name, err)
 		}
 	}
@@ -213,7 +250,8 @@ func (p *pipeline) seriesOf(source *plan.Source) func() (connector.Series, error
 			scope += record.File
 		}
 		series := connector.Series{
-			Name: runs.SeriesName(record.Series[source.Key], scope), Target: runs.SeriesName(source.Series.Sinks),
+			Name:     runs.SeriesName(record.Series[source.Key], scope),
+			Target:   runs.SeriesName(source.Series.Sinks + source.Series.Outline.Selection()),
 			Previous: head.Previous, Rewound: head.Rewound,
 			Refreshes: source.Series.Refreshes, Appends: source.Series.Appends,
 		}

@@ -31,6 +31,16 @@ func seriesOf(attempt connector.Attempt) (connector.Series, error) {
 
 func defaultGroup(job, vertex string) string { return "culvert-" + job + "-" + vertex }
 
+func (*source) AdviseStart(job, vertex string) string {
+	if job == "" {
+		return fmt.Sprintf("to read messages again, set %s = %s, %s or %s",
+			start.Name(), fromEarliest, fromTimestamp, fromOffsets)
+	}
+	return fmt.Sprintf("to carry on from it once it has finished, set %s = %s; "+
+		"to read every message in every run, set %s = %s",
+		group.Name(), defaultGroup(job, vertex), start.Name(), fromEarliest)
+}
+
 // seriesGroup is the group that all runs of a job share, whatever their ids. It is empty if the table has none.
 func (s *subscription) seriesGroup(series connector.Series) string {
 	if s.group != "" || series.Name == "" {

@@ -17,6 +17,9 @@ import (
 // PluginName is the option that names a block's plugin.
 const PluginName = "plugin_name"
 
+// InheritedPrefix sets the name of an environment variable apart from those of -i.
+const InheritedPrefix = "$"
+
 var (
 	pluginSections = []string{"source", "transform", "sink"}
 	sections       = append([]string{"env"}, pluginSections...)
@@ -46,9 +49,10 @@ type File struct {
 	// Env is the env block, which may be empty.
 	Env                        *option.Value
 	Sources, Transforms, Sinks []Block
-	// Variables holds the values of -i, and Uses the names of those that went into each scalar.
-	Variables map[string]string
-	Uses      map[*option.Value][]string
+	// Variables holds the values of -i, and Inherited those that came from the environment, each name after
+	// [InheritedPrefix]. Uses has the names of both that went into each scalar.
+	Variables, Inherited map[string]string
+	Uses                 map[*option.Value][]string
 	// Doubts has an entry for each scalar that may not be what its author meant.
 	Doubts map[*option.Value]Doubts
 	// Unused holds the root's other members that nothing substitutes.
@@ -107,7 +111,7 @@ func Parse(name string, data []byte, settings Settings) (*File, error) {
 	}
 	job := option.NewSet(root)
 	file := &File{
-		Name: name, Variables: settings.Variables, Uses: l.uses, Doubts: l.doubts,
+		Name: name, Variables: settings.Variables, Inherited: l.inherited, Uses: l.uses, Doubts: l.doubts,
 		Unused: l.unusedKeys(root), Unknown: l.checkUnusedVariables(job), Fragments: l.fragments,
 		Env:     &option.Value{Kind: option.KindObject, Position: root.Position},
 		Sources: readBlocks(job, "source"), Transforms: readBlocks(job, "transform"), Sinks: readBlocks(job, "sink"),

@@ -30,10 +30,11 @@ const (
 type loader struct {
 	settings Settings
 	// isJob is unset for a lone block of options, in which source and sink are keys like any other.
-	isJob  bool
-	root   *node
-	uses   map[*option.Value][]string
-	doubts map[*option.Value]Doubts
+	isJob     bool
+	root      *node
+	uses      map[*option.Value][]string
+	inherited map[string]string
+	doubts    map[*option.Value]Doubts
 	// sections holds each value that was written for source, transform and sink.
 	sections map[string][]*node
 	// referenced holds the root keys that were substituted, and usedVariables the -i variables.
@@ -53,6 +54,7 @@ type loader struct {
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 func (l *loader) load(name string, data []byte) (*option.Value, error) {
+	l.inherited = map[string]string{}
 	l.root, l.uses = newObject(option.Position{File: name, Line: 1}), map[*option.Value][]string{}
 	l.doubts, l.sections = map[*option.Value]Doubts{}, map[string][]*node{}
 	l.referenced, l.usedVariables, l.fragments = map[string]bool{}, map[string]bool{}, map[string]bool{}

@@ -144,7 +144,8 @@ func (l *loader) external(position option.Position, name string) (*node, error) 
 				return nil, position.Errorf("${%s} has one value in the environment and another in -i", name).
 					WithFix(fmt.Sprintf(`write "${%s}" in quotes to use that of -i, or give only one`, name))
 			}
-			text, found, variables = inherited, true, nil
+			text, found, variables = inherited, true, []string{InheritedPrefix + name}
+			l.inherited[InheritedPrefix+name] = inherited
 		}
 	}
 	if !found {

@@ -82,8 +82,10 @@ type recorder struct {
 	file   *jobfile.File
 	tables []*row.Table
 	vertex *Vertex
-	// dated lists more variables to be recorded by name, and not by value.
-	dated []string
+	// dated has the values of variables to be recorded without their dates.
+	dated map[string]string
+	// note, if set, hears of each variable in a recorded value, and of that value.
+	note func(name, recorded string)
 }
 
 func (r recorder) block(into map[string]string, prefix string, block *option.Value, specs []option.Spec) {
@@ -166,10 +168,16 @@ func (r recorder) canonical(s setting) (text string, isDefault bool) {
 func (r recorder) public(value *option.Value) *option.Value {
 	clean := &option.Value{Kind: value.Kind}
 	clean.Text, _, _ = splitURL(value.Text)
+	shown := clean.Text
 	for _, name := range r.file.Uses[value] {
+		if r.note != nil {
+			r.note(name, shown)
+		}
 		text := r.file.Variables[name]
-		if text != "" && (jobfile.IsSecretName(name) || slices.Contains(r.dated, name)) {
+		if text != "" && jobfile.IsSecretName(name) {
 			clean.Text = strings.ReplaceAll(clean.Text, text, "${"+name+"}")
+		} else if dated, isDated := r.dated[name]; isDated {
+			clean.Text = withoutDate(clean.Text, name, dated)
 		}
 	}
 	for _, item := range value.Items {

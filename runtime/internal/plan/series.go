@@ -17,20 +17,42 @@ type Series struct {
 	Content, Sinks string
 	// Places names what the source reads and its sinks write. It is empty if no sink names a place.
 	Places string
-	// Dated lists the variables that were left out.
-	Dated []string
+	// Dated has the variables whose dates were left out, named as in [jobfile.File.Uses].
+	// Dates has those of them that bear on the result and are no secrets, and so can be stored.
+	Dated, Dates map[string]string
+	// Inherited describes the environment variables that bear on the result.
+	Inherited string
+	Outline   Outline
 	// Refreshes and Appends are as in [connector.Series].
 	Refreshes, Appends bool
 }
 
 var (
 	date = regexp.MustCompile(`(^|\D)(19|20)\d\d([-_./]?(0[1-9]|1[0-2])[-_./]?[0-3]\d|[-_./](0[1-9]|1[0-2]))` +
-		`([-_T ]?\d\d([-_:]?\d\d){0,2})?(\D|$)`)
-	where = regexp.MustCompile(`(?is)\bwhere\b.*`)
+		`([-_T ]?\d\d([-_:]?\d\d){0,2}(?:\.\d+)?(?:Z|\+\d\d:?\d\d|-\d\d:\d\d)?)?(\D|$)`)
+	fullDate = regexp.MustCompile(`\d{4}[-_./]\d\d[-_./]\d\d`)
+	timeName = regexp.MustCompile(`(?i:(^|[^a-z])(biz|run|exec|load)?` +
+		`(date|(to|yester)?day|(date)?time(stamp)?|hour|month|dt|ds|ts|ymd|yyyymm(dd)?)([^a-z]|$))|` +
+		`[a-z](Date|Day|Time|Hour|Month)`)
+	// trigger is how Airflow begins the id of a run.
+	trigger = regexp.MustCompile(`(scheduled|manual|backfill)__(\d{4}-)`)
+	where   = regexp.MustCompile(`(?is)\bwhere\b.*`)
 )
 
 // Undated returns text without the dates in it.
-func Undated(text string) string { return date.ReplaceAllString(text, "${1}${8}") }
+func Undated(text string) string {
+	return date.ReplaceAllString(trigger.ReplaceAllString(text, "${2}"), "${1}${8}")
+}
+
+// holdsDate reports whether a variable surely holds a date. Digits such as 20010203 may as well number a customer.
+func holdsDate(name, value string) bool {
+	return date.MatchString(value) && (fullDate.MatchString(value) || timeName.MatchString(name))
+}
+
+// withoutDate puts a variable's name in place of its value in text. What stands beside the date stays.
+func withoutDate(text, name, value string) string {
+	return strings.ReplaceAll(text, value, "${"+strings.TrimPrefix(name, jobfile.InheritedPrefix)+"}"+Undated(value))
+}
 
 // Resembles reports whether two jobs are the same, or with anyDate set, the same but for the dates in their sinks.
 func (f Fingerprint) Resembles(other Fingerprint, anyDate bool) bool {
@@ -76,15 +98,24 @@ func (v *vertex) withDownstream(all []*vertex) []*vertex {
 }
 
 func seriesOf(file *jobfile.File, vertices []*vertex) *Series {
-	s := &Series{}
-	for _, name := range slices.Sorted(maps.Keys(file.Variables)) {
-		if date.MatchString(file.Variables[name]) && !selectsRows(file, name, vertices) {
-			s.Dated = append(s.Dated, name)
+	s := &Series{Dated: map[string]string{}, Dates: map[string]string{}}
+	values, used := map[string]string{}, map[string]bool{}
+	maps.Copy(values, file.Variables)
+	maps.Copy(values, file.Inherited)
+	for name, value := range values {
+		if holdsDate(name, value) && !selectsRows(file, name, value, vertices) {
+			s.Dated[name] = value
 		}
+	}
+	note := func(name, recorded string) {
+		// A login is not recorded, and a list is recorded item by item.
+		isShown := strings.Contains(recorded, values[name]) || strings.HasPrefix(values[name], "[")
+		isMasked := file.Variables[name] != "" && jobfile.IsSecretName(name)
+		used[name] = used[name] || isShown && !isMasked
 	}
 	for _, v := range vertices {
 		described := &Vertex{Options: map[string]string{}, Entries: map[string]map[string]string{}}
-		r := recorder{file: file, tables: v.tables, vertex: described, dated: s.Dated}
+		r := recorder{file: file, tables: v.tables, vertex: described, dated: s.Dated, note: note}
 		r.block(described.Options, "", v.block.Options, v.specs)
 		text := fmt.Sprintf("%s %q %q\n", v.offer.name, described.Options, described.Entries)
 		if s.Content += text; v.sink == nil {
@@ -92,7 +123,8 @@ func seriesOf(file *jobfile.File, vertices []*vertex) *Series {
 		}
 		s.Sinks += text
 		for _, output := range v.sink.Info.Writes {
-			s.Places += fmt.Sprintln(output.System, "/"+strings.Join(output.Path, "/"), output.Name)
+			place := fmt.Sprintln(output.System, "/"+strings.Join(output.Path, "/"), output.Name)
+			s.Places, s.Outline.Places = s.Places+place, append(s.Outline.Places, digest(Words(place)))
 			s.Refreshes, s.Appends = s.Refreshes || output.Erases, s.Appends || !output.Erases
 		}
 	}
@@ -100,16 +132,32 @@ func seriesOf(file *jobfile.File, vertices []*vertex) *Series {
 	s.Content += source.Consumer
 	for _, input := range source.Reads {
 		s.Content += "\n" + input.Name
+		s.Outline.Inputs = append(s.Outline.Inputs, digest(input.Name))
 	}
-	for _, name := range s.Dated {
-		s.Places = strings.ReplaceAll(s.Places, file.Variables[name], "${"+name+"}")
+	s.Outline.Content, s.Outline.Variables = digest(s.Content), map[string]Variable{}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		value := values[name]
+		if _, isDated := s.Dated[name]; isDated {
+			if used[name] && !jobfile.IsSecretName(name) {
+				s.Dates[name] = value
+			}
+			s.Places, value = withoutDate(s.Places, name, value), Undated(value)
+		}
+		if !used[name] {
+			continue
+		}
+		s.Outline.Variables[name] = Variable{digest(value), digest(Words(value)),
+			selectsRows(file, name, values[name], vertices)}
+		if _, isInherited := file.Inherited[name]; isInherited && value != "" {
+			s.Inherited += fmt.Sprintf("%q=%q", name, value)
+		}
 	}
 	return s
 }
 
 // selectsRows reports whether a variable can decide which rows reach a sink: the source uses it, or a WHERE does, or
 // a transform does while another has a WHERE.
-func selectsRows(file *jobfile.File, name string, vertices []*vertex) bool {
+func selectsRows(file *jobfile.File, name, value string, vertices []*vertex) bool {
 	var users, filters []*vertex
 	for _, v := range vertices {
 		for scalar := range scalarsOf(v.block.Options) {
@@ -117,7 +165,7 @@ func selectsRows(file *jobfile.File, name string, vertices []*vertex) bool {
 			switch {
 			case v.sink != nil:
 				continue
-			case uses && (v.source != nil || strings.Contains(condition, file.Variables[name])):
+			case uses && (v.source != nil || strings.Contains(condition, value)):
 				return true
 			case uses:
 				users = append(users, v)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/culvert/culvert/runtime/internal/checkpoint"
 	"github.com/culvert/culvert/runtime/internal/envelope"
+	"github.com/culvert/culvert/runtime/internal/plan"
 	"github.com/culvert/culvert/runtime/vfs"
 )
 
@@ -52,6 +53,13 @@ type Head struct {
 	Inherited Splits `json:"inherited,omitempty"`
 	// Rewound is that of [connector.Series].
 	Rewound bool `json:"rewound,omitempty"`
+	// ID and File are those of the run's [Identity], and Source is the source's key.
+	ID     string `json:"id,omitempty"`
+	File   string `json:"file,omitempty"`
+	Source string `json:"source,omitempty"`
+	// Outline and Dates are those of [plan.Series].
+	Outline plan.Outline      `json:"outline,omitzero"`
+	Dates   map[string]string `json:"dates,omitempty"`
 }
 
 // Reach is how far one attempt has got.
@@ -61,6 +69,9 @@ type Reach struct {
 	Provisional bool `json:"provisional,omitempty"`
 	// Void is set when a target has lost rows of the run. The next run then starts where this one did.
 	Void bool `json:"void,omitempty"`
+	// Concluded is set when a shard has done its part of a refresh, for all tables but the Isolated ones.
+	Concluded bool            `json:"concluded,omitempty"`
+	Isolated  map[string]bool `json:"isolated,omitempty"`
 }
 
 // SeriesName makes a name or an alias of the parts of a description.
@@ -112,6 +123,20 @@ func (d Directory) Heads(names []string) (heads []Head, err error) {
 		}
 	}
 	return heads, nil
+}
+
+// HeadsOf returns the heads that a source of a job file has left. One that is damaged only concerns its own series.
+func (d Directory) HeadsOf(file, source string) (heads []Head, err error) {
+	names, err := d.names(d.seriesPath())
+	for _, name := range names {
+		if strings.HasSuffix(name, aliasEnding) {
+			continue
+		}
+		if head, err := d.Head(name); err == nil && head.File == file && head.Source == source {
+			heads = append(heads, head)
+		}
+	}
+	return heads, err
 }
 
 // Begin makes a run the head of its series, and removes what other runs have left there.
