@@ -149,7 +149,14 @@ func (r *Run) lastOfSeries(names []string, source *plan.Source, saved runs.Recor
 	if len(heads) > 0 {
 		return latest(heads), nil
 	}
-	if err := r.refuseDoubt(source); err != nil || saved.Run != "" || source.Info.Consumer != "" {
+	if heads, err = r.kinOf(source); err != nil {
+		return runs.Head{}, err
+	}
+	if len(heads) > 0 && source.Info.Consumer != "" {
+		// The job has said that these runs share their position.
+		return latest(heads), nil
+	}
+	if err := r.refuseDoubt(source, heads); err != nil || saved.Run != "" || source.Info.Consumer != "" {
 		return runs.Head{}, err
 	}
 	job, err := r.lastWithoutSeries(source.Series)

@@ -20,19 +20,23 @@ func adviseStart(source *plan.Source, job string) string {
 	return ""
 }
 
-// refuseDoubt keeps a source from beginning a series beside one that it may be meant to continue. To begin could
-// repeat rows, and to continue could lose them.
-func (r *Run) refuseDoubt(source *plan.Source) error {
-	if r.resumed || r.options.Fresh || source.Info.Consumer != "" || readsAll(source) || !r.job.isFile() {
-		return nil
+// kinOf returns the heads of this job file's series that nothing shows to be other jobs.
+func (r *Run) kinOf(source *plan.Source) ([]runs.Head, error) {
+	if r.resumed || !r.job.isFile() {
+		return nil, nil
 	}
 	heads, err := r.state.HeadsOf(r.job.file, source.Key)
-	heads = slices.DeleteFunc(heads, func(head runs.Head) bool {
+	return slices.DeleteFunc(heads, func(head runs.Head) bool {
 		otherID := plan.Words(head.ID) != plan.Words(r.record.ID) && head.ID != "" && r.record.ID != ""
-		return head.Consumer != "" || source.Series.Outline.IsApart(head.Outline, otherID)
-	})
-	if err != nil || len(heads) == 0 {
-		return err
+		return head.Consumer != source.Info.Consumer || source.Series.Outline.IsApart(head.Outline, otherID)
+	}), err
+}
+
+// refuseDoubt keeps a source from beginning a series beside one that it may be meant to continue. To begin could
+// repeat rows, and to continue could lose them.
+func (r *Run) refuseDoubt(source *plan.Source, heads []runs.Head) error {
+	if len(heads) == 0 || r.options.Fresh || readsAll(source) {
+		return nil
 	}
 	other := latest(heads)
 	return fmt.Errorf("the run %s of this job file has read the same input with other options or variables, and "+

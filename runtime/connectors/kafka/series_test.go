@@ -212,3 +212,19 @@ func TestTheNextDayCompletesTheCommitsOfADatedSink(t *testing.T) {
 	s.run("job.conf", "o-2026-03-31", "day=2026-03-31")
 	assert.Equal(t, s.sent, append(s.values("2026-03-30"), s.values("2026-03-31")...))
 }
+
+func TestRunsOfOneFileAndGroupContinueEachOther(t *testing.T) {
+	s := newSite(t)
+	s.save("job.conf", slowly+fromGroup("g")+toFolder("out/${d}", ""))
+	s.send(100)
+	first, err := s.start("job.conf", engine.RunOptions{JobID: "o-30"}, "rate=20,d=30")
+	require.NoError(t, err)
+	require.Eventually(t, func() bool { return first.Progress().RowsCommitted > 0 }, time.Minute, time.Millisecond)
+	first.Savepoint()
+	require.Equal(t, engine.Suspended, first.Wait().Status)
+	s.forgetOffsets()
+
+	s.run("job.conf", "o-31", "d=31")
+	require.ErrorContains(t, s.try("job.conf", "o-30", "d=30"), "o-31 has carried on")
+	assert.ElementsMatch(t, s.sent, s.lines("out/*"))
+}
