@@ -14,6 +14,7 @@ import (
 	"github.com/culvert/culvert/checks/internal/databases"
 	"github.com/culvert/culvert/runtime/connector"
 	"github.com/culvert/culvert/runtime/engine"
+	"github.com/culvert/culvert/runtime/vfs"
 )
 
 // longLoad takes far longer than a test waits, and commits all the while.
@@ -90,4 +91,17 @@ func TestAFailoverToAStandbyThatLagsFailsTheJob(t *testing.T) {
 	defer func() { require.NoError(t, postgres.Restart()) }()
 	require.ErrorIs(t, run.Wait().Err, connector.ErrTargetBehind)
 	assert.Equal(t, lagging, standby.rows("SELECT count(*) FROM t"))
+}
+
+func TestATableThatIsTruncatedDuringItsLoadFailsTheJob(t *testing.T) {
+	onEachServer(t, func(t *testing.T, server *databases.Server) {
+		d := newDatabase(t, server)
+		r := newRig(d)
+		committer := r.committer(1, vfs.Local())
+		require.NoError(t, committer.Commit(t.Context(), r.prepare(committer, 10, 0)))
+		end := func() error { return committer.(connector.Replacer).Replace(t.Context(), []int{0}) }
+		require.NoError(t, end())
+		d.exec("TRUNCATE TABLE t")
+		assert.ErrorIs(t, end(), connector.ErrTargetBehind)
+	})
 }

@@ -396,3 +396,23 @@ func TestAnUnreadableTableLeavesTheSnapshotToTheOthers(t *testing.T) {
 	require.Error(t, result.Err)
 	assert.Equal(t, []string{"1"}, target.rows("SELECT * FROM small"))
 }
+
+func TestAPartitionThatIsAttachedDuringACopyEndsItsInstant(t *testing.T) {
+	for change, fails := range map[string]bool{
+		"CREATE TABLE made (LIKE small); INSERT INTO made VALUES (3); ALTER TABLE small ATTACH PARTITION made DEFAULT": false,
+		"ALTER TABLE small ATTACH PARTITION spare DEFAULT":                                                             true,
+	} {
+		d := newDatabase(t, postgres, smallTable+`; ALTER TABLE small RENAME TO low;
+			CREATE TABLE small (LIKE low) PARTITION BY LIST (id); ALTER TABLE small ATTACH PARTITION low FOR VALUES IN (1);
+			CREATE TABLE spare (LIKE low); INSERT INTO spare VALUES (2)`)
+		f := d.freeze("exclude_tables", "spare")
+		d.exec(change)
+		ids, err := readAll(t.Context(), f.reader("small", 0))
+		if fails {
+			assert.ErrorContains(t, err, "spare was attached")
+		} else if assert.NoError(t, err) {
+			assert.Equal(t, []int64{1}, ids)
+		}
+		f.snapshot.Release()
+	}
+}

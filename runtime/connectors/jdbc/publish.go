@@ -58,6 +58,8 @@ type habits struct {
 	lanesMeet bool
 	// sifted is set once rows may have been set aside.
 	sifted bool
+	// storage is the version of the table's pages before this attempt's first commit, where the database has one.
+	storage string
 }
 
 func (c *committer) Commit(ctx context.Context, commit connector.Commit) error {
@@ -119,7 +121,9 @@ func (c *committer) newShare(ctx context.Context, parts []part) (*share, error) 
 			s.size += segment.Size()
 		}
 	}
-	s.err = c.own(ctx, first.Place, false)
+	if s.err = c.own(ctx, first.Place, false); s.err == nil && s.habits.storage == "" && c.mayBeEmptied(first) {
+		s.habits.storage, s.err = c.storageOf(ctx, first.Place, first.Load.Name)
+	}
 	if s.done = s.err != nil; s.done && !concernsOneTable(c.sink.dialect, s.err) {
 		return nil, s.err
 	}

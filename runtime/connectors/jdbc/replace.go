@@ -29,6 +29,9 @@ type pendingRefresh struct {
 
 // Replace implements [connector.Replacer].
 func (c *committer) Replace(ctx context.Context, indexes []int) error {
+	if err := c.auditEmptied(ctx); err != nil {
+		return err
+	}
 	complete := map[*target]bool{}
 	for _, i := range indexes {
 		complete[c.sink.targets[i]] = true

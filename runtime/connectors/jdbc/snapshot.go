@@ -171,5 +171,14 @@ func (s *snapshot) checkWatched(ctx context.Context, conn dialect.Conn, table *s
 				"snapshots; stop its writers, move it to storage with transactions, or set snapshot = false", name)
 		}
 	}
-	return nil
+	attacher, ok := conn.(dialect.Attacher)
+	if !ok || len(table.footprint.Tables) < 2 && !slices.Contains(table.table.Omitted, "partitioning") {
+		return nil
+	}
+	attached, err := attacher.Attached(ctx, table.footprint.Tables)
+	if len(attached) > 0 {
+		// The next attempt has an instant after that.
+		return dialect.Errorf(dialect.Contention, "the partition %s was attached while the table was read", attached[0])
+	}
+	return err
 }

@@ -91,6 +91,12 @@ type Pager interface {
 	PageStart(page int64) Value
 }
 
+// Attacher is a [Conn] whose tables can gain a partition with rows of its own while a snapshot is read.
+type Attacher interface {
+	// Attached returns the partitions that were attached to these tables since the transaction's snapshot.
+	Attached(ctx context.Context, tables []Name) ([]string, error)
+}
+
 // Cursor is a result being read.
 type Cursor interface {
 	// Next moves to the next row, and returns its size in bytes. At the end it returns io.EOF.
