@@ -98,7 +98,9 @@ func TestATableThatIsTruncatedDuringItsLoadFailsTheJob(t *testing.T) {
 		d := newDatabase(t, server)
 		r := newRig(d)
 		committer := r.committer(1, vfs.Local())
-		require.NoError(t, committer.Commit(t.Context(), r.prepare(committer, 10, 0)))
+		commit := r.prepare(committer, 10, 0, 10)
+		require.NoError(t, committer.Commit(t.Context(), connector.Commit{Checkpoint: 1, Prepared: commit.Prepared[:1]}))
+		require.NoError(t, committer.Commit(t.Context(), commit))
 		end := func() error { return committer.(connector.Replacer).Replace(t.Context(), []int{0}) }
 		require.NoError(t, end())
 		d.exec("TRUNCATE TABLE t")

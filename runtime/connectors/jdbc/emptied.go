@@ -39,7 +39,8 @@ func (c *committer) auditEmptied(ctx context.Context) error {
 	}
 	for _, t := range c.sink.destinations() {
 		loaded := c.habits[t.destination()]
-		if loaded == nil || loaded.storage == "" {
+		// A table that was whole after one commit is its users' to empty, as it is after the run.
+		if loaded == nil || loaded.storage == "" || loaded.commits < 2 {
 			continue
 		}
 		now, err := c.storageOf(ctx, t.place(), t.name)

@@ -60,6 +60,8 @@ type habits struct {
 	sifted bool
 	// storage is the version of the table's pages before this attempt's first commit, where the database has one.
 	storage string
+	// commits counts those of this attempt that had rows for it.
+	commits int
 }
 
 func (c *committer) Commit(ctx context.Context, commit connector.Commit) error {
@@ -121,6 +123,7 @@ func (c *committer) newShare(ctx context.Context, parts []part) (*share, error) 
 			s.size += segment.Size()
 		}
 	}
+	s.habits.commits++
 	if s.err = c.own(ctx, first.Place, false); s.err == nil && s.habits.storage == "" && c.mayBeEmptied(first) {
 		s.habits.storage, s.err = c.storageOf(ctx, first.Place, first.Load.Name)
 	}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-
-	"github.com/culvert/culvert/runtime/vfs"
 )
 
 // A receipt is an empty file among the staged ones, whose name says what this run has done to a destination. Unlike the
@@ -61,12 +59,16 @@ func (c *committer) readReceipts(targets []*target) (known, occupied map[string]
 // writeReceipt makes one that outlasts the process. [committer.syncReceipts] makes it outlast a power cut.
 func (c *committer) writeReceipt(name string) error {
 	scratch := c.attempt.Scratch
-	err := scratch.MkdirAll(c.attempt.ScratchDir)
-	if err == nil {
-		var file vfs.File
-		if file, err = scratch.Create(path.Join(c.attempt.ScratchDir, name)); err == nil {
-			err = file.Close()
+	name = path.Join(c.attempt.ScratchDir, name)
+	file, err := scratch.Create(name)
+	// Making a directory syncs it, even one that is there.
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = scratch.MkdirAll(c.attempt.ScratchDir); err == nil {
+			file, err = scratch.Create(name)
 		}
+	}
+	if err == nil {
+		err = file.Close()
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("record the set-up in the state directory: %w", err)

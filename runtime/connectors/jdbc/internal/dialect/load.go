@@ -39,8 +39,6 @@ type Load struct {
 	Exact []int `json:"exact,omitempty"`
 	// Equality says, for a message, by what the table could take two keys for one.
 	Equality string `json:"equality,omitempty"`
-	// Deferrable is set when ON CONFLICT cannot use the table's key.
-	Deferrable bool `json:"deferrable,omitempty"`
 	// Overrules is set when the table itself asks for a row that clashes to be dropped, or to replace the other.
 	Overrules bool `json:"overrules,omitempty"`
 }

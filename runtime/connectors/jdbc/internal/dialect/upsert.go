@@ -110,6 +110,6 @@ func (d *Dialect) OnConflict(keys, updated []string) string {
 
 // KeyInspector is a [Conn] whose tables can declare their keys so that the usual statements would not do.
 type KeyInspector interface {
-	// InspectKeys sets [Load.Deferrable] or [Load.Overrules].
+	// InspectKeys sets [Load.Overrules].
 	InspectKeys(ctx context.Context, load *Load) error
 }

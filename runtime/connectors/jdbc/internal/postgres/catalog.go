@@ -14,7 +14,10 @@ const yes = "t"
 // enumMark divides the declaration of an enum column into the type's name and the labels that it is made from.
 const enumMark = " AS ENUM "
 
-const relationQuery = `SELECT c.oid, coalesce(obj_description(c.oid, 'pg_class'), ''),
+// commentOf does without the server's functions for that, which are planned anew in every query.
+const commentOf = "(SELECT description FROM pg_description WHERE classoid = 'pg_class'::regclass AND objoid = "
+
+const relationQuery = `SELECT c.oid, ` + commentOf + `c.oid AND objsubid = 0),
 	greatest(c.reltuples, CASE WHEN c.reltuples <= 0 THEN pg_relation_size(c.oid) / 100 END)::int8,
 	c.relkind IN ('r', 'p') AND NOT c.relhasrules AND NOT c.relrowsecurity,
 	c.relkind IN ('r', 'p', 'm') AND current_setting('server_version_num')::int >= 140000,
@@ -34,7 +37,7 @@ const typeFacts = `b.oid,
 	WHERE t.oid = b.oid AND e.typtype = 'e')`
 
 const columnQuery = `SELECT ` + typeFacts + `, a.attname, a.atttypid, a.attnotnull, a.attndims,
-	a.attidentity, a.attgenerated, pg_get_expr(d.adbin, d.adrelid), col_description(a.attrelid, a.attnum),
+	a.attidentity, a.attgenerated, pg_get_expr(d.adbin, d.adrelid), ` + commentOf + `a.attrelid AND objsubid = a.attnum),
 	EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_attrdef'::regclass AND objid = d.oid AND deptype = 'n'
 		-- A default depends on its column's domain even where it does not name it.
 		AND (refobjid <> a.atttypid OR strpos(pg_get_expr(d.adbin, d.adrelid), format_type(a.atttypid, NULL)) > 0)),

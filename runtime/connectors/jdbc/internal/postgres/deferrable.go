@@ -1,20 +1,13 @@
 package postgres
 
 import (
-	"context"
 	"slices"
 	"strings"
 
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/dialect"
 )
 
-func (c *conn) InspectKeys(ctx context.Context, load *dialect.Load) (err error) {
-	if len(load.Keys) > 0 {
-		load.Deferrable, err = c.holds(ctx, load.Name,
-			"EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisunique AND NOT indimmediate)")
-	}
-	return err
-}
+const hasDeferrableKey = "EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisunique AND NOT indimmediate)"
 
 // updateOrInsert is the upsert of one row for a key that ON CONFLICT cannot use.
 func updateOrInsert(load *dialect.Load) string {

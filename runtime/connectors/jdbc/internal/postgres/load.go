@@ -105,7 +105,13 @@ func (c *conn) executeEach(
 			codes = dialect.Pick(codes, load.Keys)
 		}
 	}
-	if operation == dialect.Upsert && load.Deferrable {
+	deferrable := false
+	if operation == dialect.Upsert {
+		if deferrable, err = c.holds(ctx, load.Name, hasDeferrableKey); err != nil {
+			return 0, err
+		}
+	}
+	if deferrable {
 		// The server cannot infer one type for a parameter that is both compared and stored.
 		if sql = updateOrInsert(load); codes == nil {
 			if codes, err = c.columnCodes(ctx, load); err != nil {
