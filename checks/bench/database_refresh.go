@@ -17,7 +17,8 @@ func benchRefresh(p *postgresBench) error {
 				if _, err := p.copyPipe(); err != nil {
 					return nil, err
 				}
-				if _, err := p.copy.Exec("UPDATE orders SET note = 'old' WHERE id < 10; " + statement + "; CHECKPOINT"); err != nil {
+				age := "UPDATE orders SET note = 'old' WHERE id < 10; " + statement + "; CHECKPOINT"
+				if _, err := p.copy.Exec(age); err != nil {
 					return nil, err
 				}
 			}

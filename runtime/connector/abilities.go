@@ -12,11 +12,12 @@ type Finisher interface {
 // those in place of the old ones at the end.
 type Replacer interface {
 	// Replace is called before [Finisher.Finish], with the targets whose rows are all committed. A destination that
-	// another target shares has to wait for that one. Replace may be repeated, after a crash or with more targets. Under
-	// shards one committer is asked for all, so what they share must follow from the run and the destination alone.
+	// another target shares has to wait for that one. Replace may be repeated, after a crash or with more targets.
+	// Under shards one committer is asked for all, so what they share must follow from the run and the destination
+	// alone.
 	Replace(ctx context.Context, targets []int) error
-	// Discard is called after Sweep when the run is given up for a fresh one. It removes the rows that still wait out of
-	// sight, and leaves the old ones. Under shards it is called for each.
+	// Discard is called after Sweep when the run is given up for a fresh one. It removes the rows that still wait out
+	// of sight, and leaves the old ones. Under shards it is called for each.
 	Discard(ctx context.Context) error
 }
 
@@ -36,9 +37,9 @@ type Published struct {
 
 // Retractor is a [Committer] that can take back what its run has committed, so that a source can start tables over.
 type Retractor interface {
-	// Retractable changes nothing. It fails, with the reason, unless every row that the run has committed for the targets
-	// can be removed and no other row would be. It returns the targets together with those that share their destinations,
-	// which then start over too. committed has the number of rows of each target of the sink so far.
+	// Retractable changes nothing. It fails, with the reason, unless every row that the run has committed for the
+	// targets can be removed and no other row would be. It returns the targets together with those that share their
+	// destinations, which then start over too. committed has the number of rows of each target of the sink so far.
 	Retractable(ctx context.Context, targets []int, committed []int64) ([]int, error)
 	// Retract removes those rows, after Sweep and before SetUp. The targets stay set up. It is repeated in each attempt
 	// until a new checkpoint is stored, and an attempt that has been replaced must not be able to complete it.

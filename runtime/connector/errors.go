@@ -22,7 +22,8 @@ var (
 	// ErrTargetAhead is matched when a target shows commits of a run that the state directory lacks.
 	ErrTargetAhead = fmt.Errorf("the target has commits that the state directory lacks: %w", ErrPermanent)
 
-	// ErrTargetBehind is matched when a target lacks commits that it had acknowledged, as after a restore from a backup.
+	// ErrTargetBehind is matched when a target lacks commits that it had acknowledged, as after a restore from a
+	// backup.
 	ErrTargetBehind = fmt.Errorf("the target has lost commits of this run: %w", ErrPermanent)
 
 	// ErrUnsafe is matched when an attempt finds, before it has written a row, that the job could not leave its target

@@ -47,7 +47,8 @@ func (p *pipeline) compare(ctx context.Context, from restoration) (*comparison, 
 			return c, nil
 		}
 		// With nothing left to read, the target holds one instant already.
-		if c.optional = snapshot.Divided() && !slices.ContainsFunc(saved.Splits, takesPart); c.optional && !p.takesUpRefresh() {
+		c.optional = snapshot.Divided() && !slices.ContainsFunc(saved.Splits, takesPart)
+		if c.optional && !p.takesUpRefresh() {
 			continue
 		}
 		group, ctx := errgroup.WithContext(ctx)
@@ -69,8 +70,8 @@ func (p *pipeline) compare(ctx context.Context, from restoration) (*comparison, 
 	return c, ctx.Err()
 }
 
-// takesUpRefresh reports whether this is the first attempt of a process at a pipeline that only refreshes. Its rows may have
-// waited out of sight for days. Shards are left out, since another may already count this one as complete.
+// takesUpRefresh reports whether this is the first attempt of a process at a pipeline that only refreshes. Its rows may
+// have waited out of sight for days. Shards are left out, since another may already count this one as complete.
 func (p *pipeline) takesUpRefresh() bool {
 	env := p.owner.job.plan.Env
 	return !env.Streaming && env.Shards <= 1 && p.latest.Load() == nil &&
@@ -79,7 +80,8 @@ func (p *pipeline) takesUpRefresh() bool {
 		})
 }
 
-// orphans counts the rows of an unfinished copy whose tables are gone, as after a rename, in the sinks that merge tables.
+// orphans counts the rows of an unfinished copy whose tables are gone, as after a rename, in the sinks that merge
+// tables.
 func (p *pipeline) orphans(saved checkpoint.Checkpoint, present map[string]bool) map[string]int64 {
 	orphans, copying := map[string]int64{}, map[string]bool{}
 	source := saved.Sources[p.plan.Sources[0].Key]

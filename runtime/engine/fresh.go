@@ -91,7 +91,8 @@ func (r *Run) settlePipeline(ctx context.Context, id int) (rows int64, err error
 	return rows, p.withCommitter(config, "settle", func(committer *sink.Committer) error {
 		err := committer.Discard(ctx)
 		if restored.ID == 0 && errors.Is(err, connector.ErrTargetAhead) {
-			// Another state directory made those commits. This one has nothing pending, and nothing of its own to sweep.
+			// Another state directory made those commits. This one has nothing pending, and nothing of its own to
+			// sweep.
 			return nil
 		}
 		return err

@@ -7,8 +7,8 @@ import (
 	"syscall"
 )
 
-// Identity tells files apart where their names, sizes and times do not. An [FS] other than the local one gives it as the
-// Sys of a [fs.FileInfo], and leaves zero what it cannot tell.
+// Identity tells files apart where their names, sizes and times do not. An [FS] other than the local one gives it as
+// the Sys of a [fs.FileInfo], and leaves zero what it cannot tell.
 type Identity struct {
 	// Node stays with a file when it is renamed or written to. A later file may be given the same.
 	Node uint64

@@ -171,8 +171,8 @@ func (c *clearing) takeAway(ctx context.Context, file *openFile, at position) (b
 	return true, nil
 }
 
-// isUnchanged reports whether what was set aside is the file that was checked. The renaming has changed its revision, so
-// only its content shows a write that has restored its time. Nobody rewrites a large file in that moment.
+// isUnchanged reports whether what was set aside is the file that was checked. The renaming has changed its revision,
+// so only its content shows a write that has restored its time. Nobody rewrites a large file in that moment.
 func (c *clearing) isUnchanged(ctx context.Context, name string, checked *openFile, content digest) (bool, error) {
 	aside, err := c.table.open(c.fsys, version{Name: fileName(name)})
 	if err != nil {
@@ -215,8 +215,8 @@ func (c *clearing) dispose(name string, file version) error {
 	return moveTo(c.fsys, name, backup, file)
 }
 
-// adviseOnHeader adds the likely cause to a fault in the header of a file. The rest of a file may come at any time after
-// its first part was cleared away, or in another run, so nothing remembers that.
+// adviseOnHeader adds the likely cause to a fault in the header of a file. The rest of a file may come at any time
+// after its first part was cleared away, or in another run, so nothing remembers that.
 func (t *sourceTable) adviseOnHeader(err error) error {
 	var bad *connector.BadRow
 	if t.afterCommit == keepFile || t.appendable == nil || !errors.As(err, &bad) {

@@ -64,8 +64,8 @@ func (s *scan) list(again bool) (err error) {
 	return nil
 }
 
-// isOverdue reports whether what was missed at that time has been away for too long. The time for which the job was down
-// does not count: it may have come back then, and left again only now.
+// isOverdue reports whether what was missed at that time has been away for too long. The time for which the job was
+// down does not count: it may have come back then, and left again only now.
 func (s *scan) isOverdue(missed int64) bool {
 	return min(elapsed(s.now, missed), s.now.Sub(s.started)) >= awayPatience
 }

@@ -30,7 +30,8 @@ type tracked struct {
 	Next    format.Part `json:"next,omitzero"`
 	Covered int64       `json:"covered,omitempty"`
 	// Skipped is set while all of a file is passed over: by start_mode = latest, or as Adopted from format 1. Sample
-	// then stands in for Taken, which would mean reading it. Kept stays set, and keeps post_sync_action from those rows.
+	// then stands in for Taken, which would mean reading it. Kept stays set, and keeps post_sync_action from those
+	// rows.
 	Skipped bool   `json:"skipped,omitempty"`
 	Adopted bool   `json:"adopted,omitempty"`
 	Sample  uint32 `json:"sample,omitempty"`

@@ -98,8 +98,8 @@ func (c *committer) auditRefreshes(ctx context.Context) error {
 	return nil
 }
 
-// A tally is a row of the marker table for one stream of a batch job. Its checkpoint holds the least number of rows that the
-// stream has added to its table, and its epoch the least number that it has added or replaced.
+// A tally is a row of the marker table for one stream of a batch job. Its checkpoint holds the least number of rows
+// that the stream has added to its table, and its epoch the least number that it has added or replaced.
 
 func tallyPrefix(table string) string { return "rows-" + digest(table)[:20] + "-" }
 

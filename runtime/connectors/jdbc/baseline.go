@@ -15,7 +15,9 @@ func (m marker) baselineKey(table string) []dialect.Value {
 
 // noteBaseline records how many rows a table has before the run adds any, if the user may count them.
 func (c *committer) noteBaseline(ctx context.Context, t *target) error {
-	err := c.do(ctx, t.place(), func(conn dialect.Conn) error { return c.marker(t.place()).noteBaseline(ctx, conn, t.name) })
+	err := c.do(ctx, t.place(), func(conn dialect.Conn) error {
+		return c.marker(t.place()).noteBaseline(ctx, conn, t.name)
+	})
 	if concernsOneTable(c.sink.dialect, err) {
 		return nil
 	}

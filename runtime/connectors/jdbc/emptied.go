@@ -6,9 +6,9 @@ import (
 	"github.com/culvert/culvert/runtime/connectors/jdbc/internal/dialect"
 )
 
-// Somebody may empty a table while a batch job loads it. Counting every table at the end would be slow, and would fail a
-// job whose rows are taken away as they arrive. So only a table that was truncated or rewritten is counted, and where the
-// database cannot tell that, only one that the run made or emptied itself.
+// Somebody may empty a table while a batch job loads it. Counting every table at the end would be slow, and would fail
+// a job whose rows are taken away as they arrive. So only a table that was truncated or rewritten is counted, and where
+// the database cannot tell that, only one that the run made or emptied itself.
 
 // mayBeEmptied leaves out a staging table, which is always counted.
 func (c *committer) mayBeEmptied(p part) bool {

@@ -84,7 +84,8 @@ func (b *binding) chooseChanges(t *target, relation *dialect.Relation, columns [
 	// Without an index each replacement scans the table, so it takes keys that the job itself named.
 	if t.upsert && (t.ownKeys && (unique || t.indexed) || unique && trusted) {
 		b.insert = b.update
-		b.distinct = !t.ownKeys && slices.Contains([]string{dialect.Postgres, dialect.MySQL, dialect.SQLite}, t.upstream.Catalog)
+		databases := []string{dialect.Postgres, dialect.MySQL, dialect.SQLite}
+		b.distinct = !t.ownKeys && slices.Contains(databases, t.upstream.Catalog)
 	}
 	b.load.Equality = describeEquality(relation, &b.load, columns, t.database.dialect)
 }
@@ -105,7 +106,8 @@ func comparesAlike(t *target, from, to row.Column) bool {
 }
 
 // describeEquality says why the table could take two keys for one.
-func describeEquality(relation *dialect.Relation, load *dialect.Load, columns []dialect.Column, d *dialect.Dialect) string {
+func describeEquality(relation *dialect.Relation, load *dialect.Load, columns []dialect.Column, d *dialect.Dialect,
+) string {
 	var reasons []string
 	for _, key := range load.Exact {
 		reasons = append(reasons, fmt.Sprintf("the collation of %s (%s)", columns[key].Name, columns[key].Declared))

@@ -219,7 +219,8 @@ func (c *committer) replaceGroup(ctx context.Context, group *refreshGroup, older
 		}
 		return c.swap(ctx, conn, replacement, recreateTries)
 	}
-	if !olderReaders && !group.triggered() && !slices.ContainsFunc(group.members, func(p *pendingRefresh) bool { return p.altered }) {
+	altered := slices.ContainsFunc(group.members, func(p *pendingRefresh) bool { return p.altered })
+	if !olderReaders && !altered && !group.triggered() {
 		err = c.swap(ctx, conn, replacement, swapTries)
 		if class := d.Class(err); err == nil || class != dialect.Refusal && class != dialect.Contention {
 			return err

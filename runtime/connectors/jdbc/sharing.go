@@ -99,7 +99,8 @@ func (t *target) collision(options *option.Set, other *target) error {
 // destinations returns the first target of each destination that can be written.
 func (s *sink) destinations() (firsts []*target) {
 	for _, t := range s.targets {
-		if i := slices.IndexFunc(t.sharers, func(sharer *target) bool { return sharer.err == nil }); i >= 0 && t.sharers[i] == t {
+		i := slices.IndexFunc(t.sharers, func(sharer *target) bool { return sharer.err == nil })
+		if i >= 0 && t.sharers[i] == t {
 			firsts = append(firsts, t)
 		}
 	}

@@ -10,7 +10,8 @@ import (
 // A trigger that fires in a rewrite may change other tables of the job, as one that keeps an audit table does. So the
 // tables with triggers are replaced first and together, and what their triggers do to the others is then replaced too.
 
-// triggeredFirst joins the groups that have a table with triggers, and puts that group first and those tables first in it.
+// triggeredFirst joins the groups that have a table with triggers, and puts that group first and those tables first in
+// it.
 func triggeredFirst(groups []*refreshGroup) []*refreshGroup {
 	joined := &refreshGroup{}
 	var plain []*pendingRefresh

@@ -59,7 +59,8 @@ type Record struct {
 	Series map[string]string `json:"series,omitempty"`
 	// Successor is the job id or file that has carried on from this run, which then never resumes.
 	Successor string `json:"successor,omitempty"`
-	// Stranded is set when a refresh has begun to clear its input away, and has then failed because its target was lost.
+	// Stranded is set when a refresh has begun to clear its input away, and has then failed because its target was
+	// lost.
 	Stranded bool `json:"stranded,omitempty"`
 }
 

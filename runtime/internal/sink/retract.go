@@ -15,7 +15,8 @@ var ErrIrrevocable = connector.Mark(errors.New("it cannot take back rows that it
 
 // Retractions finds what it takes to start tables over, once [Committer.Recover] has run. It adds to tables those that
 // share a destination with one, and returns the tables whose rows each sink must remove. The error matches
-// [connector.ErrUnsafe] if a sink cannot. orphans has, by sink, rows of tables that have left the job, which must go too.
+// [connector.ErrUnsafe] if a sink cannot. orphans has, by sink, rows of tables that have left the job, which must go
+// too.
 func (c *Committer) Retractions(ctx context.Context, tables map[string]bool, orphans map[string]int64,
 ) (map[string][]string, error) {
 	for {

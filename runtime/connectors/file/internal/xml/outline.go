@@ -88,7 +88,8 @@ func (in *input) outlineOf(file *format.File) ([]row.Column, error) {
 	for g.names <= mostNames {
 		n, _, err := d.next()
 		if n == nil {
-			// An attribute is the same column as an element of its name in another file, so the two have that in common.
+			// An attribute is the same column as an element of its name in another file, so the two have that in
+			// common.
 			for _, name := range rows.names {
 				g.part(&rows, strings.TrimPrefix(name, attributeMark))
 			}

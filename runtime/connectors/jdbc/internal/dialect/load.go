@@ -35,7 +35,8 @@ type Load struct {
 	BaseCodes []uint32 `json:"base_codes,omitempty"`
 	// Bulk is as in [Relation].
 	Bulk bool `json:"bulk,omitempty"`
-	// Exact holds the positions of the key's columns in which a row must equal, byte for byte, the one that it replaces.
+	// Exact holds the positions of the key's columns in which a row must equal, byte for byte, the one that it
+	// replaces.
 	Exact []int `json:"exact,omitempty"`
 	// Equality says, for a message, by what the table could take two keys for one.
 	Equality string `json:"equality,omitempty"`

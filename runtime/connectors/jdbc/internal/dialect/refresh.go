@@ -61,16 +61,16 @@ type Refresher interface {
 	// ForeignKeys returns all that the connection can see.
 	ForeignKeys(ctx context.Context) ([]ForeignKey, error)
 
-	// HasOlderReaders reports whether a transaction that began before the call may still be reading, after a short wait.
-	// If the tables were swapped it would see only part of the new rows.
+	// HasOlderReaders reports whether a transaction that began before the call may still be reading, after a short
+	// wait. If the tables were swapped it would see only part of the new rows.
 	HasOlderReaders(ctx context.Context) (bool, error)
 	// Seal keeps such readers from seeing part of a staging table.
 	Seal(ctx context.Context, staging Name) error
 	// Swap puts the staging tables in the tables' places, with their grants, views and foreign keys. It fails with
 	// [Contention] rather than keep readers queued behind a long one.
 	Swap(ctx context.Context, replacement Replacement) error
-	// Rewrite deletes the tables' rows and copies those of the staging tables in. It is slower than Swap, and suits every
-	// table that keeps its definition.
+	// Rewrite deletes the tables' rows and copies those of the staging tables in. It is slower than Swap, and suits
+	// every table that keeps its definition.
 	Rewrite(ctx context.Context, replacement Replacement) error
 }
 

@@ -7,7 +7,8 @@ import (
 )
 
 // RewriteAll empties and fills the tables of a replacement within its transaction. Those with triggers come first, and
-// are all emptied before one is filled. It fails if the triggers leave a table with other than the staged number of rows.
+// are all emptied before one is filled. It fails if the triggers leave a table with other than the staged number of
+// rows.
 func (d *Dialect) RewriteAll(ctx context.Context, conn Conn, refreshes []Refresh, empty, fill func(Refresh) error) error {
 	plain := slices.IndexFunc(refreshes, func(r Refresh) bool { return !r.Triggered })
 	if plain < 0 {

@@ -42,6 +42,7 @@ const (
 	errSignal                 = 1644
 	errOtherPartition         = 1748
 	errOtherSRID              = 3643
+	errDropsReferenced        = 3730
 	errCheckViolated          = 3819
 	errUnconvertible          = 3854
 	errUnconvertibleValue     = 3988

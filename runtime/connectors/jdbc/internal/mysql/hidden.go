@@ -29,8 +29,8 @@ func (c *conn) MayHaveTriggers(ctx context.Context, name dialect.Name) (bool, er
 	return c.hasTriggers(ctx, name)
 }
 
-// refuseHiddenChildren asks InnoDB for the foreign keys to a table, which in MariaDB takes the right PROCESS, and fails if the
-// catalog shows fewer.
+// refuseHiddenChildren asks InnoDB for the foreign keys to a table, which in MariaDB takes the right PROCESS, and fails
+// if the catalog shows fewer.
 func (c *conn) refuseHiddenChildren(ctx context.Context, name dialect.Name, shown int) error {
 	dictionary := "INNODB_FOREIGN"
 	if c.maria {

@@ -40,7 +40,8 @@ func (c *conn) Swap(ctx context.Context, replacement dialect.Replacement) error 
 	var moves [][2]dialect.Name
 	staged := map[dialect.Name]dialect.Name{}
 	for _, r := range replacement.Refreshes {
-		moves, staged[r.Name] = append(moves, [2]dialect.Name{r.Name, r.Retired()}, [2]dialect.Name{r.Staging, r.Name}), r.Staging
+		moves = append(moves, [2]dialect.Name{r.Name, r.Retired()}, [2]dialect.Name{r.Staging, r.Name})
+		staged[r.Name] = r.Staging
 		if r.Recreated != nil {
 			continue
 		}
@@ -71,12 +72,13 @@ func (c *conn) Swap(ctx context.Context, replacement dialect.Replacement) error 
 
 func (c *conn) Retire(ctx context.Context, refresh dialect.Refresh) error {
 	retired := refresh.Retired()
-	if _, err := c.Exec(ctx, "DROP TABLE "+syntax.Table(retired)); err == nil || !classify(err).Refused() && !isReferenced(err) {
+	_, err := c.Exec(ctx, "DROP TABLE "+syntax.Table(retired))
+	if err == nil || !classify(err).Refused() && errorNumber(err) != errDropsReferenced {
 		return err
 	}
 	// Foreign keys have followed the old table to its new name. They keep that name when it is dropped, and follow
 	// whichever table next leaves it.
-	err := c.with(ctx, "foreign_key_checks", "0", func() error {
+	err = c.with(ctx, "foreign_key_checks", "0", func() error {
 		_, err := c.Exec(ctx, "DROP TABLE IF EXISTS "+syntax.Table(retired))
 		return err
 	})
@@ -85,10 +87,6 @@ func (c *conn) Retire(ctx context.Context, refresh dialect.Refresh) error {
 	}
 	return c.rename(ctx, [2]dialect.Name{refresh.Name, retired}, [2]dialect.Name{retired, refresh.Name})
 }
-
-const errDropsReferenced = 3730
-
-func isReferenced(err error) bool { return errorNumber(err) == errDropsReferenced }
 
 // Rewrite checks foreign keys once, against the new rows. Deleting the old rows would otherwise fail or cascade.
 func (c *conn) Rewrite(ctx context.Context, replacement dialect.Replacement) error {

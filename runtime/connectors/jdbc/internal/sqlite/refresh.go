@@ -178,7 +178,8 @@ func (c *conn) fill(ctx context.Context, refresh dialect.Refresh) error {
 	}
 	copyRows := syntax.CopyStaged(refresh)
 	named := func(column dialect.Column, name string) bool { return column.Name == name }
-	if slices.EqualFunc(relation.Columns, refresh.Columns, named) && slices.EqualFunc(staged.Columns, refresh.Columns, named) {
+	if slices.EqualFunc(relation.Columns, refresh.Columns, named) &&
+		slices.EqualFunc(staged.Columns, refresh.Columns, named) {
 		// In this form SQLite copies records and index entries as they are.
 		copyRows = "INSERT INTO " + syntax.Table(refresh.Name) + " SELECT * FROM " + syntax.Table(refresh.Staging)
 	}
