@@ -35,20 +35,27 @@ type Session struct {
 	Working, End string
 }
 
-// Probe is a [stall.Probe]. A server that answers and cannot say, as for want of a free connection, gets the benefit of
-// the doubt.
-func (s Session) Probe(ctx context.Context, last bool) bool {
+// Probe is a [stall.Probe].
+func (s Session) Probe(ctx context.Context, last bool) stall.Verdict {
 	for range balancerTries {
 		conn, err := s.Connect(ctx)
+		if err != nil && s.Answered(err) {
+			return stall.Unknown
+		}
 		if err != nil {
-			return s.Answered(err)
+			return stall.Idle
 		}
 		reached, working, err := s.ask(ctx, conn, last)
-		if conn.Close(); reached || err != nil {
-			return working || err != nil
+		switch conn.Close(); {
+		case err != nil:
+			return stall.Unknown
+		case working:
+			return stall.Working
+		case reached:
+			return stall.Idle
 		}
 	}
-	return false
+	return stall.Idle
 }
 
 func (s Session) ask(ctx context.Context, conn Conn, last bool) (reached, working bool, err error) {

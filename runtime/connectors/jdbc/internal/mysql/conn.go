@@ -104,7 +104,7 @@ func dial(ctx context.Context, endpoint dialect.Endpoint) (*conn, error) {
 }
 
 func (c *conn) start(ctx context.Context) error {
-	if err := c.execAll(ctx, settings, readSettings); err != nil {
+	if err := dialect.ExecAll(ctx, c, settings, readSettings); err != nil {
 		return err
 	}
 	rows, err := c.Texts(ctx,

@@ -57,17 +57,8 @@ func (c *conn) beginSnapshot(ctx context.Context) error {
 	if c.maria {
 		idleLimits += ", idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0"
 	}
-	return c.execAll(ctx, idleLimits, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+	return dialect.ExecAll(ctx, c, idleLimits, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
 		"START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
-}
-
-func (c *conn) execAll(ctx context.Context, statements ...string) error {
-	for _, statement := range statements {
-		if _, err := c.Exec(ctx, statement); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // beginTogether begins a snapshot on c and on the connections that it returns. Any obstacle leaves it with none.
@@ -122,11 +113,11 @@ func (c *conn) beginTogether(ctx context.Context, freezing dialect.Freezing) []d
 	}
 	// An unlock that succeeds shows that the lock has lasted.
 	if err == nil {
-		err = locker.execAll(ctx, "UNLOCK TABLES", "ROLLBACK")
+		err = dialect.ExecAll(ctx, locker, "UNLOCK TABLES", "ROLLBACK")
 	}
 	for _, companion := range companions {
 		if err == nil {
-			err = companion.(*conn).execAll(ctx, "SET lock_wait_timeout = 1", dialect.Mark)
+			err = dialect.ExecAll(ctx, companion, "SET lock_wait_timeout = 1", dialect.Mark)
 		}
 	}
 	if err != nil {
@@ -143,7 +134,7 @@ func (c *conn) lock(ctx context.Context, locks []string, several bool) error {
 	if c.maria {
 		wait = "0"
 	}
-	err := c.execAll(ctx, "SET autocommit = 0, innodb_table_locks = 1, lock_wait_timeout = "+wait+
+	err := dialect.ExecAll(ctx, c, "SET autocommit = 0, innodb_table_locks = 1, lock_wait_timeout = "+wait+
 		", innodb_lock_wait_timeout = "+wait)
 	if err != nil {
 		return err
@@ -156,13 +147,13 @@ func (c *conn) lock(ctx context.Context, locks []string, several bool) error {
 				return err
 			}
 		}
-		return c.execAll(ctx, lockAll)
+		return dialect.ExecAll(ctx, c, lockAll)
 	}
 	for try := 1; ; try++ {
-		if err := c.execAll(ctx, lockAll); try == lockTries || classify(err) != dialect.Contention {
+		if err := dialect.ExecAll(ctx, c, lockAll); try == lockTries || classify(err) != dialect.Contention {
 			return err
 		}
-		if err := c.execAll(ctx, "ROLLBACK"); err != nil {
+		if err := dialect.ExecAll(ctx, c, "ROLLBACK"); err != nil {
 			return err
 		}
 		time.Sleep(lockPause)
@@ -175,7 +166,7 @@ func (c *conn) requireQuiet(ctx context.Context, locks []string) error {
 	before, err := c.Texts(ctx, writesQuery)
 	for _, lock := range locks {
 		if err == nil {
-			err = c.execAll(ctx, "LOCK TABLES "+lock, "UNLOCK TABLES")
+			err = dialect.ExecAll(ctx, c, "LOCK TABLES "+lock, "UNLOCK TABLES")
 		}
 	}
 	if err != nil {

@@ -20,6 +20,8 @@ const (
 	probeTime = 12 * time.Second
 	// doubts is how often in a row a session must seem idle. Once could be an answer on its way.
 	doubts = 2
+	// unansweredTime bounds the silence of a session about which the server cannot be asked.
+	unansweredTime = time.Hour
 	// writeSize keeps a large write on a slow link from looking like silence.
 	writeSize = 256 << 10
 )
@@ -28,9 +30,20 @@ const (
 var ErrStalled = errors.New("the connection has stalled: nothing arrives, and the server is not at work for it; " +
 	"check any proxy or firewall on the way")
 
-// Probe reports whether the server may be at work for a session. With last set, it ends a session that is not, so that
-// its locks go.
-type Probe func(ctx context.Context, last bool) (working bool)
+// Verdict is what a probe finds of a session.
+type Verdict int
+
+// The verdicts.
+const (
+	// Idle is also that on a session that is gone, or whose server cannot be reached.
+	Idle Verdict = iota
+	Working
+	// Unknown is that of a server which answers and cannot say, as for want of a free connection.
+	Unknown
+)
+
+// Probe asks a server about a session. With last set, it ends one that is idle, so that its locks go.
+type Probe func(ctx context.Context, last bool) Verdict
 
 // Watch follows the reads and writes of one connection. Its zero value only counts them.
 type Watch struct {
@@ -59,6 +72,7 @@ func (w *Watch) Start(socket io.Closer, probe Probe) {
 
 func (w *Watch) awaitStall(ctx context.Context, probe Probe) bool {
 	seen, doubted, pause := w.moves.Load(), 0, tick
+	vouched := time.Now()
 	silent := func() bool { return w.waiting.Load() > 0 && w.moves.Load() == seen }
 	for doubted < doubts || !silent() {
 		select {
@@ -67,12 +81,16 @@ func (w *Watch) awaitStall(ctx context.Context, probe Probe) bool {
 			return false
 		}
 		if pause = tick; !silent() {
-			seen, doubted = w.moves.Load(), 0
+			seen, doubted, vouched = w.moves.Load(), 0, time.Now()
 			continue
 		}
 		doubted++
 		probing, cancel := context.WithTimeout(ctx, probeTime)
-		if probe(probing, doubted == doubts) {
+		verdict := probe(probing, doubted == doubts)
+		if verdict == Working {
+			vouched = time.Now()
+		}
+		if verdict != Idle && time.Since(vouched) < unansweredTime {
 			doubted, pause = 0, restTime
 		}
 		cancel()

@@ -27,13 +27,13 @@ func TestAStallIsNoticedWithinAMinuteWheneverItBegins(t *testing.T) {
 		for _, call := range []func(net.Conn, []byte) (int, error){net.Conn.Read, net.Conn.Write} {
 			synctest.Test(t, func(t *testing.T) {
 				stalls, ended := time.Now().Add(working), false
-				client, _ := watched(t, func(ctx context.Context, last bool) bool {
+				client, _ := watched(t, func(ctx context.Context, last bool) stall.Verdict {
 					if time.Now().Before(stalls) {
-						return true
+						return stall.Working
 					}
 					<-ctx.Done()
 					ended = last
-					return false
+					return stall.Idle
 				})
 				_, err := call(client, []byte{0})
 				require.ErrorIs(t, err, stall.ErrStalled)
@@ -46,12 +46,12 @@ func TestAStallIsNoticedWithinAMinuteWheneverItBegins(t *testing.T) {
 
 func TestASlowQueryIsLeftAloneEvenIfItSeemsIdleNowAndThen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		working := true
-		client, server := watched(t, func(context.Context, bool) bool {
-			working = !working
-			return working
+		verdicts, probes := []stall.Verdict{stall.Idle, stall.Working, stall.Unknown}, -1
+		client, server := watched(t, func(context.Context, bool) stall.Verdict {
+			probes++
+			return verdicts[probes%len(verdicts)]
 		})
-		time.AfterFunc(time.Hour, func() { _, _ = server.Write([]byte{0}) })
+		time.AfterFunc(3*time.Hour, func() { _, _ = server.Write([]byte{0}) })
 		_, err := client.Read([]byte{0})
 		assert.NoError(t, err)
 	})
@@ -59,7 +59,10 @@ func TestASlowQueryIsLeftAloneEvenIfItSeemsIdleNowAndThen(t *testing.T) {
 
 func TestNeitherAnIdleConnectionNorASlowLinkIsProbed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client, server := watched(t, func(context.Context, bool) bool { return assert.Fail(t, "probed") })
+		client, server := watched(t, func(context.Context, bool) stall.Verdict {
+			assert.Fail(t, "probed")
+			return stall.Idle
+		})
 		time.Sleep(time.Hour)
 		const size, pieces = 128 << 10, 100
 		go func() {
@@ -70,5 +73,15 @@ func TestNeitherAnIdleConnectionNorASlowLinkIsProbed(t *testing.T) {
 		}()
 		_, err := client.Write(make([]byte, size*pieces))
 		assert.NoError(t, err)
+	})
+}
+
+func TestASilenceThatTheServerCannotExplainEndsAfterAnHour(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, _ := watched(t, func(context.Context, bool) stall.Verdict { return stall.Unknown })
+		began := time.Now()
+		_, err := client.Read([]byte{0})
+		require.ErrorIs(t, err, stall.ErrStalled)
+		assert.WithinRange(t, time.Now(), began.Add(time.Hour), began.Add(time.Hour+time.Minute))
 	})
 }
