@@ -58,7 +58,9 @@ func secureJob(t *testing.T, mechanism, password, trust, key string) job {
 		options += fmt.Sprintf("ssl.truststore.location = %q, ssl.truststore.password = %q",
 			filepath.Join(stores, trust), storePassword)
 	}
-	return newJob(t, strings.ReplaceAll(copyJob("secret", "secret-copy", ""), "BROKER", options+"}"))
+	// Jobs that differ only in how they log in are one job, which would otherwise take the message once.
+	text := copyJob("secret", "secret-copy", "start_mode = earliest")
+	return newJob(t, strings.ReplaceAll(text, "BROKER", options+"}"))
 }
 
 func TestSASLAndTLS(t *testing.T) {
