@@ -31,7 +31,8 @@ type Client struct {
 // Connect returns a client. It contacts nobody yet.
 func (c *Config) Connect(log *slog.Logger, options ...kgo.Opt) (*Client, error) {
 	ctx, cancel := context.WithCancel(context.Background())
-	client, err := kgo.NewClient(slices.Concat(c.options, options, []kgo.Opt{kgo.WithContext(ctx)})...)
+	own := []kgo.Opt{kgo.ProducerBatchCompression(c.codec), kgo.WithContext(ctx)}
+	client, err := kgo.NewClient(slices.Concat(c.options, options, own)...)
 	if err != nil {
 		cancel()
 		return nil, connector.Permanent(err)

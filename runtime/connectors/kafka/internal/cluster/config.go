@@ -54,6 +54,8 @@ type Config struct {
 
 	servers []string
 	options []kgo.Opt
+	// codec is apart from the options, since each client rewrites the list of codecs in the option that it is given.
+	codec kgo.CompressionCodec
 	// requestBytes is the client's limit on a batch, and guessedBatchBytes that of a topic which does not tell its own.
 	requestBytes, guessedBatchBytes int
 	id                              atomic.Pointer[string]
@@ -156,9 +158,9 @@ func (c *Config) readProducer(p *properties) {
 	c.requestBytes, c.guessedBatchBytes = int(batchBytes), cmp.Or(int(p.number("batch.size", 0, 0)), usualBatchBytes)
 	// The rest of a batch is its own header and that of the message.
 	c.MaxMessageBytes = int(batchBytes) - 128
+	c.codec = codecs[p.choice("compression.type", "none", "gzip", "snappy", "lz4", "zstd")]
 	c.options = append(c.options,
 		kgo.ProducerBatchMaxBytes(batchBytes), kgo.BrokerMaxWriteBytes(max(batchBytes, 256<<20)),
-		kgo.ProducerBatchCompression(codecs[p.choice("compression.type", "none", "gzip", "snappy", "lz4", "zstd")]),
 		kgo.ProducerLinger(time.Duration(p.number("linger.ms", 5, 0))*time.Millisecond),
 		kgo.MaxBufferedBytes(int(max(p.number("buffer.memory", 32<<20, 1), batchBytes))),
 		kgo.MaxBufferedRecords(1<<17))
